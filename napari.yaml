@@ -1,0 +1,2 @@
+name: napari-textureflow
+display_name: Texture Flow

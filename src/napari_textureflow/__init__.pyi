@@ -1,0 +1,13 @@
+from .analysis.boundary import angle_to_boundary as angle_to_boundary
+from .analysis.defects import find_defects as find_defects
+from .analysis.regions import find_regions as find_regions
+from .analysis.streamlines import trace_streamlines as trace_streamlines
+from .analysis.summary import summarize as summarize
+from .estimate import choose_settings as choose_settings
+from .estimate import estimate_flow as estimate_flow
+from .flow import Flow as Flow
+from .patch import Patch as Patch
+from .progress import Cancelled as Cancelled
+from .relax import relax_flow as relax_flow
+from .settings import Settings as Settings
+from .synthesis import synthesize as synthesize

@@ -1,0 +1,104 @@
+"""How kernels are compiled and spread over the cores.
+
+Kernels are serial and release the GIL; a thread pool of our own runs them in parallel. numba's
+own parallel loops would abort the process if two threads met in its workqueue layer.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+
+from ..progress import Progress, silent
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+#: The cores that this process may use, unless NUMBA_NUM_THREADS says otherwise.
+THREADS: int = numba.config.NUMBA_NUM_THREADS
+
+# Every fast-math flag but the two that assume NaN and infinity away: NaN means "no flow".
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
+}
+_BANDS_PER_THREAD = 4
+_serial = ContextVar("serial", default=False)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the result on disk.
+
+    numba's cache misses edits to a callee in another file, so keep kernels beside their callees.
+    """
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # no folder is writable
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Compile a small function for kernels alone to call."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep work in the calling thread, because something else already fills the cores."""
+    token = _serial.set(True)
+    try:
+        yield
+    finally:
+        _serial.reset(token)
+
+
+def parallel_map(
+    work: Callable[[Item], Result], items: Iterable[Item], progress: Progress = silent
+) -> list[Result]:
+    """``work(item)`` for each item, on every core. `progress` runs in the calling thread."""
+    items = list(items)
+    results = []
+    spread = THREADS > 1 and len(items) > 1 and not _serial.get()
+    futures = [_pool().submit(work, item) for item in items] if spread else []
+    try:
+        for index, item in enumerate(items):
+            results.append(futures[index].result() if spread else work(item))
+            progress((index + 1) / len(items))
+    finally:
+        wait([future for future in futures if not future.cancel()])
+    return results
+
+
+def in_bands(
+    work: Callable[[int, int], Result],
+    count: int,
+    progress: Progress = silent,
+    *,
+    most: int | None = None,
+) -> list[Result]:
+    """``work(start, stop)`` over bands that cover ``range(count)``, each at `most` long.
+
+    How the range is cut depends on the machine, so the answer must not depend on it.
+    """
+    bands = max(THREADS * _BANDS_PER_THREAD, -(-count // most) if most else 0)
+    edges = sorted({count * band // bands for band in range(bands + 1)})
+    return parallel_map(lambda band: work(*band), pairwise(edges), progress)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    # Work that is already on the pool stays serial, or it would wait for its own thread.
+    return ThreadPoolExecutor(THREADS, "textureflow", initializer=_serial.set, initargs=(True,))
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool without its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)

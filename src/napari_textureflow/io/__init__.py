@@ -1,0 +1,1 @@
+"""Files: flows, tables and images."""

@@ -1,0 +1,112 @@
+"""Every option, with its default and its help text."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Positive = Annotated[float, Field(gt=0)]
+
+#: The settings that are lengths. Each is automatic while it is None.
+LENGTHS = ("step", "fibre_size", "window", "ring_radius")
+
+
+class Settings(BaseModel):
+    """How a flow is estimated and relaxed. None asks for an automatic choice.
+
+    ``flow.settings`` has those choices filled in: pass it on to treat other images alike.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    channel: int | None = Field(
+        default=None, ge=0, description="The channel to measure, from 0. Automatic uses them all."
+    )
+    lengths_in: Literal["pixels", "physical"] = Field(
+        default="pixels",
+        description="Whether these lengths are in pixels or in the unit of the pixel size.",
+    )
+    step: Positive | None = Field(
+        default=None, description="The distance between measured points; rounded to whole pixels."
+    )
+
+    # Without a patch.
+    mode: Literal["fibres", "shading"] = Field(
+        default="fibres",
+        description="Follow fibres and stripes, or the lines of equal brightness of a surface.",
+    )
+    fibre_size: Positive | None = Field(
+        default=None, description="The width of the fibres or stripes to follow."
+    )
+    window: Positive | None = Field(
+        default=None, description="How far directions are averaged, as a Gaussian's sigma."
+    )
+
+    # With a patch.
+    method: Literal["matching", "paper"] = Field(
+        default="matching",
+        description="How the patch is compared with the image. 'paper' is Tai et al.'s label "
+        "cost; 'matching' builds on it and is more accurate.",
+    )
+    min_scale: float = Field(
+        default=0.25, ge=0.125, le=1, description="The smallest size sought, relative to the patch."
+    )
+    max_scale: float = Field(
+        default=2.0, ge=1, le=8, description="The largest size sought, relative to the patch."
+    )
+    ring_radius: Positive | None = Field(
+        default=None, description="The radius of the outermost ring of samples, in the patch."
+    )
+
+    # Relaxation, after Ben-Shahar and Zucker.
+    delta: float = Field(
+        default=0.25, gt=0, le=1, description="The step of each update of the confidences."
+    )
+    beta: float = Field(
+        default=0.0, ge=0, le=1, description="How much a lack of flow counts against a neighbour."
+    )
+    rho_min: float = Field(
+        default=0.25,
+        gt=0,
+        le=1,
+        description="The least confidence with which a flow keeps its edge. Raise it to reject more.",
+    )
+    max_iterations: int = Field(
+        default=30, ge=1, le=1000, description="Stop here if the consistency has not levelled off."
+    )
+
+    @model_validator(mode="after")
+    def _check_scales(self) -> Self:
+        if self.min_scale >= self.max_scale:
+            raise ValueError("min_scale must be below max_scale")
+        return self
+
+    def replace(self, **changes: object) -> Self:
+        """A checked copy with some settings changed."""
+        return self.model_validate(self.model_dump() | changes)
+
+    def converted(self, lengths_in: Literal["pixels", "physical"], pixel_length: float) -> Self:
+        """The same settings with their lengths in pixels or in physical units."""
+        if lengths_in == self.lengths_in:
+            return self
+        factor = pixel_length if lengths_in == "physical" else 1 / pixel_length
+        # Rounded, so that a round trip gives back the very same number of pixels.
+        digits = 15 if lengths_in == "physical" else 10
+        lengths = {
+            name: float(f"{value * factor:.{digits}g}")
+            for name in LENGTHS
+            if (value := getattr(self, name)) is not None
+        }
+        return self.replace(lengths_in=lengths_in, **lengths)
+
+    def save(self, path: str | Path) -> None:
+        """Write the settings as JSON."""
+        from .io.atomic import atomic_path
+
+        with atomic_path(path) as temporary:
+            temporary.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read what `save` wrote."""
+        return cls.model_validate_json(Path(path).read_text(encoding="utf-8-sig"))
