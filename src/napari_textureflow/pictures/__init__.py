@@ -1,0 +1,1 @@
+"""Pictures of a flow. They need neither napari nor a display."""

@@ -1,0 +1,47 @@
+"""The image as it appears behind a flow."""
+
+import math
+
+import numpy as np
+
+from ..arrays import AnyArray, Array, Floats
+from ..progress import Progress, silent
+
+_SATURATED_PERCENT = 0.5
+
+
+def shrink(plane: AnyArray, longest: int, progress: Progress = silent) -> tuple[Array, Array]:
+    """Block means of ``(height, width, ...)``, at most `longest` a side, and the block's shape.
+
+    A large or lazy plane is read a piece at a time.
+    """
+    factor = math.ceil(max(plane.shape[:2]) / longest)
+    block = np.minimum(factor, plane.shape[:2])
+    if factor == 1:
+        return np.asarray(plane), block
+    import dask.array as da
+
+    from ..tiles import run_graph
+
+    blocks = {axis: int(size) for axis, size in enumerate(block)}
+    means = da.coarsen(np.mean, da.asarray(plane).astype(np.float32), blocks, trim_excess=True)
+    return run_graph(means, progress=progress)[0], block
+
+
+def display_range(pixels: Array) -> tuple[float, float]:
+    """The levels to show as black and white, so that a few hot pixels do not darken the rest."""
+    levels = pixels[np.isfinite(pixels)].astype(np.float64)
+    if not levels.size:
+        return 0.0, 1.0
+    low, high = np.percentile(levels, [_SATURATED_PERCENT, 100 - _SATURATED_PERCENT])
+    if low == high:
+        low, high = levels.min(), levels.max()
+    return float(low), float(high if high > low else low + max(1, abs(low)))
+
+
+def brightness(pixels: Array, limits: tuple[float, float] | None = None) -> Floats:
+    """Levels from 0 to 1 between `limits`, which default to `display_range`. NaN is black."""
+    low, high = limits or display_range(pixels)
+    levels = (np.asarray(pixels, np.float64) - low) / (high - low)
+    scaled: Floats = np.nan_to_num(levels.clip(0, 1)).astype(np.float32)
+    return scaled

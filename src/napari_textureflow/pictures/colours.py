@@ -1,0 +1,34 @@
+"""The one map from angle to colour, and the wheel that explains it."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..angles import AXIAL, from_vector
+from ..arrays import Floats
+
+
+def angle_colours(angle: ArrayLike, period: ArrayLike = AXIAL) -> Floats:
+    """RGBA ``(..., 4)`` from 0 to 1: red at 0, green a third of the period on, then blue.
+
+    NaN is transparent. Three shifted sines make hues that, unlike HSV's, have no bright bands
+    to pass for edges, and no blue too dark to see on a fluorescence image.
+    """
+    turn = np.asarray(np.divide(angle, period), np.float32)[..., None]
+    known = np.isfinite(turn)
+    peaks = np.arange(3, dtype=np.float32) / 3
+    rgb = np.cos(np.pi * (np.where(known, turn, 0) - peaks)) ** 2
+    return np.concatenate([rgb * known, known], axis=-1, dtype=np.float32)
+
+
+def angle_palette(count: int = 65) -> Floats:
+    """RGBA colours from 0 to one period, both ends included, for a colour map to interpolate."""
+    return angle_colours(np.linspace(0, 1, count), 1.0)
+
+
+def colour_wheel(size: int = 128, period: float = AXIAL, *, hole: float = 0.55) -> Floats:
+    """An RGBA ring, `size` pixels wide, on which each direction from the centre has its colour."""
+    offsets = np.moveaxis(np.indices((size, size)), 0, -1) - (size - 1) / 2
+    radius = np.linalg.norm(offsets, axis=-1)
+    wheel = angle_colours(from_vector(offsets), period)
+    wheel[..., 3] = np.minimum(size / 2 - radius, radius - hole * size / 2 + 1).clip(0, 1)
+    return wheel

@@ -1,0 +1,105 @@
+"""A picture of a flow's vectors on its image, with a legend."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from ..arrays import AnyArray, Array
+from ..flow import Flow
+from ..progress import Progress, part, silent
+from .backdrop import brightness, shrink
+from .colours import angle_colours
+from .figures import draw_wheel, save_figure
+from .strokes import stroke_length, strokes, thin
+
+_DPI = 150
+_PICTURE_INCHES = 8.0
+_LEGEND_INCHES = 1.5
+_DIMMING = 0.7
+
+
+def save_overlay(
+    path: str | Path,
+    flow: Flow,
+    image: AnyArray | None = None,
+    *,
+    channel_axis: int | None = None,
+    progress: Progress = silent,
+) -> None:
+    """Write `overlay` as a PNG or an SVG."""
+    figure = overlay(flow, image, channel_axis=channel_axis, progress=progress)
+    save_figure(figure, path, dpi=_DPI)
+
+
+def overlay(
+    flow: Flow,
+    image: AnyArray | None = None,
+    *,
+    channel_axis: int | None = None,
+    progress: Progress = silent,
+) -> Figure:
+    """The first frame's vectors, coloured by angle, on `image` as it was given to `estimate_flow`.
+
+    The figure's size is the same whatever the image's, and lazy input is never loaded whole.
+    """
+    height, width = np.multiply(flow.image_shape, flow.pixel_size)
+    picture = _PICTURE_INCHES * np.array([width, height]) / max(width, height)
+    periods = sorted({texture.period for texture in flow.textures})
+    size = picture[0] + _LEGEND_INCHES, max(picture[1], _LEGEND_INCHES * len(periods))
+    figure = Figure(figsize=size, facecolor="black")
+
+    axes = figure.add_axes((0, 0, picture[0] / size[0], 1))
+    if image is not None:
+        _draw_image(axes, _first_plane(image, flow, channel_axis), part(progress, 0, 0.5))
+    shown = thin(flow.frame(*[0] * len(flow.frame_shape)))
+    if shown.is_lazy:
+        shown = shown.compute(progress=part(progress, 0.5, 1))
+    _draw_vectors(axes, shown, points_per_pixel=72 * picture[0] / width * flow.pixel_length)
+    rows, cols = flow.image_shape
+    axes.set(xlim=(-0.5, cols - 0.5), ylim=(rows - 0.5, -0.5))
+    axes.set_aspect(flow.pixel_size[0] / flow.pixel_size[1])
+    axes.set_axis_off()
+
+    wide, tall = np.divide(_LEGEND_INCHES, size)
+    for place, period in enumerate(periods, start=1):
+        draw_wheel(figure.add_axes((1 - wide, 1 - place * tall, wide, tall)), period, "white")
+    return figure
+
+
+def _first_plane(image: AnyArray, flow: Flow, channel_axis: int | None) -> AnyArray:
+    """The first frame, as ``(height, width)`` or ``(height, width, channels)``."""
+    if not isinstance(image, np.ndarray):
+        import dask.array as da
+
+        image = da.asarray(image)
+    if channel_axis is not None:
+        image = np.moveaxis(image, channel_axis, -1)
+    plane = image[(0,) * len(flow.frame_shape)]
+    if plane.shape[:2] != flow.image_shape or plane.ndim > 3:
+        raise ValueError(f"An image of shape {image.shape} is not the one this flow lies on.")
+    if plane.ndim == 3 and flow.settings.channel is not None:
+        return plane[..., flow.settings.channel]
+    return plane
+
+
+def _draw_image(axes: Axes, plane: AnyArray, progress: Progress) -> None:
+    pixels, block = shrink(plane, round(2 * _DPI * _PICTURE_INCHES), progress)
+    # Grey and dimmed, so that every colour in the picture is an angle.
+    grey = pixels if pixels.ndim == 2 else pixels[..., :3].mean(axis=-1)
+    bottom, right = block * grey.shape - 0.5
+    extent = -0.5, right, bottom, -0.5
+    axes.imshow(_DIMMING * brightness(grey), cmap="gray", vmin=0, vmax=1, extent=extent)
+
+
+def _draw_vectors(axes: Axes, shown: Flow, points_per_pixel: float) -> None:
+    ends, angle, period = strokes(shown)
+    colours: Array = angle_colours(angle, period)
+    width = float(np.clip(0.14 * stroke_length(shown) * points_per_pixel, 0.6, 2.5))
+    lines = list(ends[..., ::-1])
+    axes.add_collection(LineCollection(lines, colors=colours, linewidths=width, capstyle="round"))
+    polar = period == 360
+    heads = ends[polar, 1]
+    axes.scatter(heads[:, 1], heads[:, 0], s=(2.2 * width) ** 2, c=colours[polar], linewidths=0)

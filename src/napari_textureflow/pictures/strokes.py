@@ -1,0 +1,67 @@
+"""Which of a flow's vectors to show, and how long, so that it can be read at a glance."""
+
+import math
+
+import numpy as np
+
+from ..angles import to_vector
+from ..arrays import Array
+from ..flow import Flow
+
+#: A part of an image: top, left, bottom and right, in image pixels.
+View = tuple[float, float, float, float]
+
+#: About this many vectors fill a picture, each still long enough to show its direction.
+READABLE_COUNT = 2500
+_STROKE_SHARE = 0.85
+
+
+def thin(flow: Flow, view: View | None = None, *, count: int = READABLE_COUNT) -> Flow:
+    """Every so many points of each frame, evenly spaced, about `count` at most in `view`.
+
+    The same points are kept wherever a view of one size lies, so panning does not shuffle them.
+    A lazy flow stays lazy. A view that misses the flow gives one without points.
+    """
+    lattice = flow.lattice
+    bounds = [(0.0, size - 1.0) for size in lattice.shape]
+    if view is not None:
+        corners = (np.reshape(view, (2, 2)) - lattice.origin) / lattice.step
+        bounds = [(first, last) for first, last in corners.T]
+    height, width = (
+        min(last - first + 1, size) * pitch
+        for (first, last), size, pitch in zip(bounds, lattice.shape, flow.pitch, strict=True)
+    )
+    # The second term holds for a strip that is narrower than the spacing.
+    spacing = max(math.sqrt(abs(height * width) / count), 4 * max(height, width) / count)
+    rows, cols = (
+        _every(max(1, math.ceil(spacing / pitch - 0.1)), size, *ends)
+        for ends, size, pitch in zip(bounds, lattice.shape, flow.pitch, strict=True)
+    )
+    return flow.crop(rows, cols)
+
+
+def stroke_length(shown: Flow) -> float:
+    """The length at which the vectors of a thinned flow do not touch their neighbours."""
+    return _STROKE_SHARE * shown.step
+
+
+def strokes(shown: Flow) -> tuple[Array, Array, Array]:
+    """The ends ``(n, 2, 2)`` in image rows and columns, the angle and the period of each vector.
+
+    `shown` is one frame in memory. Every overlapping direction is included.
+    """
+    found = []
+    for direction in shown.directions:
+        known = np.isfinite(direction.angle)
+        periods = np.broadcast_to(direction.periods, known.shape)
+        found.append((shown.positions[known], direction.angle[known], periods[known]))
+    centre, angle, period = (np.concatenate(column) for column in zip(*found, strict=True))
+    half = to_vector(angle, shown.pixel_size) * stroke_length(shown) / 2
+    return np.stack([centre - half, centre + half], axis=1), angle, period
+
+
+def _every(stride: int, size: int, first: float, last: float) -> slice:
+    """The indices from `first` to `last` of a comb that is centred on ``range(size)``."""
+    offset = (size - 1) % stride // 2
+    start = offset + stride * max(0, math.ceil((first - offset) / stride))
+    return slice(start, max(0, min(size, math.floor(last) + 1)), stride)
