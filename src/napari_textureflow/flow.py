@@ -229,9 +229,9 @@ class Flow:
 
     def compute(self, *, progress: Progress = silent) -> "Flow":
         """The flow in memory. One that cannot fit is refused at once."""
-        from .tiles import compute_flow
+        from .tiles import in_memory
 
-        return compute_flow(self, progress)
+        return self.replace(fields=in_memory(self.fields, progress))
 
     def dense(self) -> "Flow":
         """The flow at every image pixel.

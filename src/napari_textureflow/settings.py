@@ -9,6 +9,8 @@ Positive = Annotated[float, Field(gt=0)]
 
 #: The settings that are lengths. Each is automatic while it is None.
 LENGTHS = ("step", "fibre_size", "window", "ring_radius")
+#: The settings that bear on relaxation alone.
+RELAXATION = ("delta", "beta", "rho_min", "max_iterations")
 
 
 class Settings(BaseModel):

@@ -1,0 +1,174 @@
+"""Values between the points of a lattice, never mixing two different flows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, Fields, Floats
+from ..fields import FIELDS
+from ..progress import Progress
+from .runtime import in_bands, kernel
+
+_JUMP = 1 / 5  # neighbours that differ by more of their period lie across a discontinuity
+_BAND_PIXELS = 1 << 17  # stays in the cache
+_SMOOTH = ("confidence", "scale", "spacing", "strength")
+
+
+@dataclass(frozen=True)
+class Stations:
+    """Where values are wanted along one axis."""
+
+    #: The nearest point, or -1 for none.
+    nearest: Array
+    #: The offset from it, in steps, from -0.5 to 0.5.
+    offset: Floats
+
+
+def interpolate(
+    fields: Fields, periods: tuple[float, ...], rows: Stations, cols: Stations, progress: Progress
+) -> Fields:
+    """One plane's fields at these rows and columns.
+
+    Each place has the directions of its nearest point, blended bilinearly with those of the
+    neighbours that continue them. What cannot be blended is the nearest point's.
+    """
+    shape = (len(rows.nearest), len(cols.nearest))
+    result = {
+        name: np.empty((*values.shape[:-2], *shape), values.dtype)
+        for name, values in fields.items()
+    }
+
+    def band(start: int, stop: int) -> None:
+        nearest = rows.nearest[start:stop]
+        first = max(nearest[nearest >= 0].min(initial=nearest.max()) - 1, 0)
+        near = slice(first, nearest.max() + 2)  # the points that this band touches
+        _interpolate_band(
+            {name: np.ascontiguousarray(values[..., near, :]) for name, values in fields.items()},
+            periods,
+            Stations(np.maximum(nearest - first, -1), rows.offset[start:stop]),
+            cols,
+            {name: values[..., start:stop, :] for name, values in result.items()},
+        )
+
+    in_bands(band, shape[0], progress, most=max(1, _BAND_PIXELS // shape[1]))
+    return result
+
+
+def _interpolate_band(
+    fields: Fields, periods: tuple[float, ...], rows: Stations, cols: Stations, out: Fields
+) -> None:
+    angle = fields["angle"]
+    texture = fields.get("texture", np.ones(angle.shape, np.uint8))
+    period = np.array([periods[0], *periods], np.float32)[texture]
+    partners = _match(angle, period, texture)
+    flat = np.zeros_like(period)
+
+    def blend(values: Floats, cycle: Floats, rank: int, into: Floats) -> Floats:
+        stations = rows.nearest, rows.offset, cols.nearest, cols.offset
+        _blend(values.astype(np.float32, copy=False), cycle, partners, rank, *stations, into)
+        return into
+
+    curved = "kappa_t" in fields
+    if curved:  # the angle's gradient is smooth even where the angle wraps and the signs flip
+        slopes = _turned(fields["kappa_t"], fields["kappa_n"], angle)
+    for rank in range(len(angle)):
+        if np.isnan(angle[rank]).all():
+            for name in ("angle", "kappa_t", "kappa_n", *_SMOOTH) & out.keys():
+                out[name][rank] = np.nan
+            continue
+        blend(angle, period, rank, out["angle"][rank])
+        for name in _SMOOTH & out.keys():
+            blend(fields[name], flat, rank, out[name][rank])
+        if curved:
+            along, across = out["kappa_t"][rank], out["kappa_n"][rank]
+            x, y = blend(slopes[0], flat, rank, along), blend(slopes[1], flat, rank, across)
+            along[:], across[:] = _turned(x, y, -out["angle"][rank])
+    for name in fields.keys() - {"angle", "kappa_t", "kappa_n", *_SMOOTH}:
+        fields[name].take(cols.nearest, -1).take(rows.nearest, -2, out=out[name], mode="wrap")
+        out[name][..., rows.nearest < 0, :] = out[name][..., cols.nearest < 0] = FIELDS[
+            name
+        ].missing
+
+
+def _turned(x: Floats, y: Floats, angle: Floats) -> tuple[Floats, Floats]:
+    radians = angle * np.float32(np.pi / 180)
+    cos, sin = np.cos(radians), np.sin(radians)
+    return x * cos - y * sin, x * sin + y * cos
+
+
+@kernel
+def _match(angle: Floats, period: Floats, texture: Array) -> Array:
+    """For each direction and each of its 3 x 3 neighbours, the rank that continues it, or -1."""
+    ranks, height, width = angle.shape
+    partners = np.full((ranks, height, width, 3, 3), -1, np.int8)
+    for rank in range(ranks):
+        for row in range(height):
+            for col in range(width):
+                own, cycle = angle[rank, row, col], period[rank, row, col]
+                if np.isnan(own):
+                    continue
+                for i in range(3):
+                    for j in range(3):
+                        r, c = row + i - 1, col + j - 1
+                        best, least = -1, _JUMP * cycle
+                        for other in range(ranks if 0 <= r < height and 0 <= c < width else 0):
+                            gap = abs(angle[other, r, c] - own)
+                            gap = min(gap, cycle - gap)
+                            if gap < least and texture[other, r, c] == texture[rank, row, col]:
+                                best, least = other, gap
+                        partners[rank, row, col, i, j] = best
+    return partners
+
+
+@kernel
+def _blend(
+    values: Floats,
+    period: Floats,
+    partners: Array,
+    rank: int,
+    rows: Array,
+    row_offsets: Floats,
+    cols: Array,
+    col_offsets: Floats,
+    out: Floats,
+) -> None:
+    """Blend one rank of a field: on the circle where `period` is not 0."""
+    width = values.shape[2]
+    rise = np.empty((3, 3, width), np.float32)  # each neighbour's value less the point's own
+    lines = np.empty((4, len(cols)), np.float32)  # own value; rise above, level and below
+    cycles = np.zeros(len(cols), np.float32)
+    for y, row in enumerate(rows):
+        if row < 0:
+            out[y] = np.nan
+            continue
+        if y == 0 or row != rows[y - 1]:
+            _rises(values, period, partners, rank, row, rise)
+            for x, col in enumerate(cols):
+                side, weight = (0 if col_offsets[x] < 0 else 2), abs(col_offsets[x])
+                lines[0, x] = values[rank, row, col] if col >= 0 else np.nan
+                cycles[x] = period[rank, row, col]
+                for i in range(3):
+                    lines[1 + i, x] = rise[i, 1, col] + weight * (
+                        rise[i, side, col] - rise[i, 1, col]
+                    )
+        beyond, weight = lines[1 if row_offsets[y] < 0 else 3], abs(row_offsets[y])
+        for x in range(len(cols)):
+            value = lines[0, x] + (lines[2, x] + weight * (beyond[x] - lines[2, x]))
+            value = value + cycles[x] if value < 0 else value
+            out[y, x] = value - cycles[x] if value >= cycles[x] else value
+
+
+@kernel
+def _rises(
+    values: Floats, period: Floats, partners: Array, rank: int, row: int, rise: Floats
+) -> None:
+    """How much each neighbour that continues a point differs from it; 0 for the others."""
+    for col in range(values.shape[2]):
+        own, cycle = values[rank, row, col], period[rank, row, col]
+        for i in range(3):
+            for j in range(3):
+                other = partners[rank, row, col, i, j]
+                gap = values[other, row + i - 1, col + j - 1] - own if other >= 0 else np.nan
+                if 2 * abs(gap) > cycle:
+                    gap -= np.copysign(cycle, gap)
+                rise[i, j, col] = 0 if np.isnan(gap) else gap

@@ -1,0 +1,234 @@
+"""Estimating a flow: check the input, learn from a sample, then measure tile by tile."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from .arrays import AnyArray, Array, Fields
+from .engine.measurer import Tile
+from .fields import FIELDS
+from .flow import Flow, Texture
+from .image import Image, split_channels
+from .lattice import Lattice
+from .learning import Learner, Model
+from .progress import Progress, part, silent
+from .settings import Settings
+from .squaring import SquareAxis
+from .tiles import Place, Span, Tiling, even_length, spans
+
+if TYPE_CHECKING:
+    from .patch import Patch
+
+PixelSize: TypeAlias = float | tuple[float, float]
+Patches: TypeAlias = "Patch | Array | Sequence[Patch | Array] | None"
+
+#: The longest side of a tile, in pixels, without its halo.
+TILE_SIDE = 2100
+
+
+def estimate_flow(
+    image: AnyArray,
+    patch: Patches = None,
+    *,
+    mask: AnyArray | None = None,
+    pixel_size: PixelSize | None = None,
+    unit: str | None = None,
+    channel_axis: int | None = None,
+    settings: Settings | None = None,
+    progress: Progress = silent,
+    **changes: Any,
+) -> Flow:
+    """Measure which way a texture runs, and how large it is, at every point of an image.
+
+    Parameters
+    ----------
+    image
+        ``(H, W)``, or ``(H, W, 3 or 4)`` for colour. Leading axes are frames, measured plane by
+        plane with the same settings. NaN, infinite and transparent pixels count as masked.
+    patch
+        An example of the texture, as a `Patch` or its pixels, or a list with one for each
+        texture. Without one, fibres, stripes or shading are followed.
+    mask
+        ``(H, W)`` or ``(*frames, H, W)``, non-zero where to measure.
+    pixel_size, unit
+        The side of a pixel, or its height and width, and their unit.
+    channel_axis
+        The axis that holds channels, if it is not a last axis of 3 or 4.
+    settings, **changes
+        The `Settings`, and any of them by name: ``method="paper"``, ``channel=1``.
+    progress
+        Called often with the fraction done. Raise `Cancelled` from it to stop.
+
+    Returns
+    -------
+    Flow
+        Lazy if the image or the mask is a Dask or Zarr array.
+
+    Examples
+    --------
+    >>> rows, cols = np.mgrid[:64, :64]
+    >>> round(float(np.median(estimate_flow(np.sin((rows + cols) / 2)).angle)))
+    45
+    """
+    settings = (settings or Settings()).replace(**changes)
+    checked = Image.checked(image, mask, pixel_size, channel_axis, settings.channel)
+    patches = _patches(patch, checked, channel_axis, settings.channel)
+    progress(0.0)
+    learner = Learner(patches, settings)
+    first = learner.learn_first(checked)
+    job = _Job.plan(checked, learner.fixed_by(first), first, part(progress, 0.0, 0.05))
+    inputs = {"pixels": checked.pixels} | ({} if checked.mask is None else {"mask": checked.mask})
+    return Flow(
+        job.tiling.run(job.measure, inputs, part(progress, 0.05, 1.0)),
+        job.image_lattice,
+        checked.shape,
+        checked.pixel_size or (1.0, 1.0),
+        unit or ("pixel" if pixel_size is None else "unit"),
+        tuple(Texture(p.period, p.direction, p.name) for p in patches) or (Texture(),),
+        first.measurer.settings.converted(settings.lengths_in, checked.pixel_length or 1.0),
+    )
+
+
+def choose_settings(
+    images: Sequence[AnyArray],
+    patch: Patches = None,
+    *,
+    masks: Sequence[AnyArray | None] | None = None,
+    pixel_sizes: Sequence[PixelSize | None] | None = None,
+    channel_axes: Sequence[int | None] | None = None,
+    settings: Settings | None = None,
+) -> Settings:
+    """Make the automatic choices once, from a sample of a study's images, to use for them all.
+
+    The arguments are those of `estimate_flow`, with one mask, pixel size and channel axis for
+    each image. If the pixel sizes differ, the chosen lengths are physical.
+    """
+    if not len(images):
+        raise ValueError("Give at least one image to choose the settings from.")
+    settings, unset = settings or Settings(), [None] * len(images)
+    axes = channel_axes or unset
+    arguments = zip(images, masks or unset, pixel_sizes or unset, axes, strict=True)
+    study = [Image.checked(*each, settings.channel) for each in arguments]
+    learner = Learner(_patches(patch, study[0], axes[0], settings.channel), settings)
+    lengths = sorted(image.pixel_length or 0.0 for image in study)  # 0 if not calibrated
+    usual = lengths[len(lengths) // 2]
+    alike = [image for image in study if math.isclose(image.pixel_length or 0, usual, rel_tol=0.01)]
+    varied = len(alike) < len(study) and all(lengths)
+    chosen = learner.learn_first(*alike).measurer.settings
+    return chosen.converted("physical" if varied else settings.lengths_in, usual or 1.0)
+
+
+def _patches(
+    patch: Patches, image: Image, channel_axis: int | None, channel: int | None
+) -> tuple["Patch", ...]:
+    """One `Patch` for each texture. Bare pixels are taken to be cut from an image like this."""
+    if patch is None:
+        return ()
+    from .patch import Patch
+
+    def from_pixels(pixels: Array) -> Patch:
+        pixels = np.asarray(pixels)
+        if pixels.ndim == 3:
+            last = channel_axis in (None, -1, image.pixels.ndim - 1)
+            channels, alpha = split_channels(pixels, -1 if last else 0, channel)
+            if alpha is None:
+                pixels = np.moveaxis(channels, 0, -1) if len(channels) == 3 else channels.mean(0)
+        return Patch(pixels, pixel_size=image.pixel_size)
+
+    given = patch if isinstance(patch, list | tuple) else [patch]
+    if not 1 <= len(given) <= np.iinfo(FIELDS["texture"].dtype).max:  # type: ignore[type-var]
+        raise ValueError("Give 1 to 255 patches, or None to follow fibres.")
+    return tuple(one if isinstance(one, Patch) else from_pixels(one) for one in given)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Everything that a tile needs beside its own pixels."""
+
+    learner: Learner
+    #: By frame. A frame that is missing here is one tile, and learns from that.
+    models: dict[tuple[int, ...], Model]
+    axes: tuple[SquareAxis, SquareAxis]
+    pixel_size: tuple[float, float] | None
+    #: On the image with square pixels.
+    lattice: Lattice
+    tiling: Tiling
+
+    @classmethod
+    def plan(cls, image: Image, learner: Learner, first: Model, progress: Progress) -> "_Job":
+        down, across = map(SquareAxis, image.shape, image.stretch)
+        step = round(first.measurer.settings.step or 1)
+        lattice = Lattice.centred((down.square_size, across.square_size), (step, step))
+        halo = math.ceil(first.measurer.halo / step)
+        rows, cols = (
+            spans(
+                len(points),
+                even_length(len(points), TILE_SIDE // step),
+                halo,
+                partial(_source, axis, points, step),
+            )
+            for axis, points in ((down, lattice.rows), (across, lattice.cols))
+        )
+        tiling = Tiling(
+            image.frame_shape, rows, cols, first.measurer.names, first.measurer.directions
+        )
+        frames = list(np.ndindex(image.frame_shape))
+        models: dict[tuple[int, ...], Model] = {}
+        if len(frames) == 1:
+            models[frames[0]] = first
+        elif len(rows) * len(cols) > 1:
+            for frame in frames:
+                models[frame] = learner.learn(image.frame(frame))
+                progress(len(models) / len(frames))
+        return cls(learner, models, (down, across), image.pixel_size, lattice, tiling)
+
+    @property
+    def image_lattice(self) -> Lattice:
+        (down, across), (top, left), step = self.axes, self.lattice.origin, self.lattice.step[0]
+        return Lattice(
+            self.lattice.shape,
+            (step / down.stretch, step / across.stretch),
+            (float(down.to_image(top)), float(across.to_image(left))),
+        )
+
+    def measure(self, inputs: Fields, place: Place, progress: Progress) -> Fields:
+        raw, mask = inputs["pixels"], inputs.get("mask")
+        model = self.models.get(place.frame) or self.learner.learn(
+            Image(raw, mask, self.pixel_size)
+        )
+        tile = self._tile(model.standardise(raw, mask), place.rows, place.cols)
+        fields = model.measurer.measure(tile, progress)
+        rows, cols = tile.lattice.nearest_pixels((tile.pixels.shape[1], tile.pixels.shape[2]))
+        masked = np.isnan(tile.pixels[0].take(rows, axis=0).take(cols, axis=1))
+        if masked.any():
+            for name, values in fields.items():
+                values[..., masked] = 0 if name == "signal" else FIELDS[name].missing
+        return fields
+
+    def _tile(self, pixels: Array, rows: Span, cols: Span) -> Tile:
+        (down, across), lattice = self.axes, self.lattice
+        tall = _cells(down, lattice.rows, lattice.step[0], rows.padded)
+        wide = _cells(across, lattice.cols, lattice.step[1], cols.padded)
+        points = lattice.crop(rows.padded, cols.padded)
+        origin = points.origin[0] - tall.start, points.origin[1] - wide.start
+        return Tile(
+            across.resample(down.resample(pixels, 1, tall), 2, wide),
+            Lattice(points.shape, points.step, origin),
+            ((down.square_size - 1) / 2 - tall.start, (across.square_size - 1) / 2 - wide.start),
+        )
+
+
+def _cells(axis: SquareAxis, points: Array, step: float, which: slice) -> slice:
+    """The square pixels in the cells of these points."""
+    first, last = points[which][[0, -1]]
+    return slice(
+        max(math.ceil(first - step / 2), 0), min(math.floor(last + step / 2) + 1, axis.square_size)
+    )
+
+
+def _source(axis: SquareAxis, points: Array, step: float, which: slice) -> slice:
+    return axis.source(_cells(axis, points, step, which))

@@ -1,0 +1,90 @@
+"""What is learned from a whole plane, or a whole study, before any tile is measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .arrays import Array, Floats
+from .engine.levels import Levels
+from .engine.measurer import Measurer
+from .image import Image, merged
+from .sampling import CROPS, Crop, crop_plane, sample_plane, spread
+from .settings import Settings
+from .squaring import squared
+
+if TYPE_CHECKING:
+    from .patch import Patch
+
+
+@dataclass(frozen=True)
+class Model:
+    """How to read one plane, and the engine that is ready to measure it."""
+
+    colour: bool
+    levels: Levels
+    measurer: Measurer
+
+    def standardise(self, raw: Array, mask: Array | None) -> Floats:
+        return self.levels.standardise(merged(raw, mask, self.colour))
+
+
+@dataclass(frozen=True)
+class Learner:
+    """The user's patches, if any, and settings."""
+
+    patches: tuple["Patch", ...]
+    settings: Settings
+
+    def learn(self, plane: Image) -> Model:
+        """The model of one plane."""
+        return self._model([(plane, sample_plane(plane))])
+
+    def learn_first(self, *images: Image) -> Model:
+        """A model whose automatic choices suit all these images and their frames.
+
+        It can measure only if there is just one plane, since each has its own levels.
+        """
+        places = [(image, frame) for image in images for frame in np.ndindex(image.frame_shape)]
+        planes = [image.frame(frame) for image, frame in spread(places, CROPS)]
+        if len(planes) == 1:
+            return self.learn(planes[0])
+        return self._model([(plane, crop_plane(plane, CROPS // len(planes))) for plane in planes])
+
+    def fixed_by(self, model: Model) -> "Learner":
+        """A learner that repeats the model's automatic choices."""
+        return replace(self, settings=model.measurer.settings)
+
+    def _model(self, planes: Sequence[tuple[Image, list[Crop]]]) -> Model:
+        colour = bool(self.patches) and all(len(plane.pixels) == 3 for plane, _ in planes)
+        colour = colour and any(_has_colour(raw) for _, crops in planes for raw, _ in crops)
+        samples = []
+        for plane, crops in planes:
+            raws = [merged(*crop, colour) for crop in crops]
+            levels = Levels.of(raws)
+            samples += [squared(levels.standardise(raw), plane.stretch) for raw in raws]
+        # A frame may be masked whole; the engines learn nothing from a blank in its place.
+        seen = [sample for sample in samples if not np.isnan(sample[0]).all()]
+        measurer = self._prepare(seen or [np.zeros_like(samples[0])], plane.pixel_length)
+        return Model(colour, levels, measurer)
+
+    def _prepare(self, samples: list[Floats], pixel_length: float | None) -> Measurer:
+        if self.settings.lengths_in == "physical" and pixel_length is None:
+            raise ValueError(
+                "The settings' lengths are physical, but the image has no pixel size. Give one."
+            )
+        settings = self.settings.converted("pixels", pixel_length or 1.0)
+        if settings.step is not None:
+            settings = settings.replace(step=max(round(settings.step), 1))
+        if self.patches:
+            from . import patch
+
+            return patch.prepare(self.patches, samples, settings, pixel_length)
+        from .engine import local
+
+        return local.prepare(samples, settings)
+
+
+def _has_colour(raw: Array) -> bool:
+    return not all(np.array_equal(raw[0], other, equal_nan=True) for other in raw[1:])
