@@ -5,9 +5,20 @@ import math
 import numpy as np
 
 from ..arrays import AnyArray, Array, Floats
+from ..flow import Flow
+from ..graph import as_dask, run_graph
+from ..image import Image
 from ..progress import Progress, silent
 
 _SATURATED_PERCENT = 0.5
+
+
+def channels_under(flow: Flow, image: AnyArray, channel_axis: int | None) -> AnyArray:
+    """The channels that `flow` was measured on, ``(channels, *frames, height, width)``."""
+    pixels = Image.checked(image, channel_axis=channel_axis, channel=flow.settings.channel).pixels
+    if pixels.shape[1:] != (*flow.frame_shape, *flow.image_shape):
+        raise ValueError(f"An image of shape {image.shape} is not the one that this flow lies on.")
+    return pixels
 
 
 def shrink(plane: AnyArray, longest: int, progress: Progress = silent) -> tuple[Array, Array]:
@@ -21,10 +32,10 @@ def shrink(plane: AnyArray, longest: int, progress: Progress = silent) -> tuple[
         return np.asarray(plane), block
     import dask.array as da
 
-    from ..tiles import run_graph
-
     blocks = {axis: int(size) for axis, size in enumerate(block)}
-    means = da.coarsen(np.mean, da.asarray(plane).astype(np.float32), blocks, trim_excess=True)
+    means = da.coarsen(
+        np.mean, as_dask(plane).rechunk("auto").astype(np.float32), blocks, trim_excess=True
+    )
     return run_graph(means, progress=progress)[0], block
 
 

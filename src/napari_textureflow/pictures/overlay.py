@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ..arrays import AnyArray, Array
 from ..flow import Flow
 from ..progress import Progress, part, silent
-from .backdrop import brightness, shrink
+from .backdrop import brightness, channels_under, shrink
 from .colours import angle_colours
 from .figures import draw_wheel, save_figure
 from .strokes import stroke_length, strokes, thin
@@ -52,11 +52,12 @@ def overlay(
     figure = Figure(figsize=size, facecolor="black")
 
     axes = figure.add_axes((0, 0, picture[0] / size[0], 1))
+    first = (0,) * len(flow.frame_shape)
     if image is not None:
-        _draw_image(axes, _first_plane(image, flow, channel_axis), part(progress, 0, 0.5))
-    shown = thin(flow.frame(*[0] * len(flow.frame_shape)))
-    if shown.is_lazy:
-        shown = shown.compute(progress=part(progress, 0.5, 1))
+        channels = channels_under(flow, image, channel_axis)[(slice(None), *first)]
+        _draw_image(axes, channels, part(progress, 0, 0.5))
+    shown = thin(flow.frame(*first))
+    shown = shown.compute(progress=part(progress, 0.5, 1))
     _draw_vectors(axes, shown, points_per_pixel=72 * picture[0] / width * flow.pixel_length)
     rows, cols = flow.image_shape
     axes.set(xlim=(-0.5, cols - 0.5), ylim=(rows - 0.5, -0.5))
@@ -69,26 +70,12 @@ def overlay(
     return figure
 
 
-def _first_plane(image: AnyArray, flow: Flow, channel_axis: int | None) -> AnyArray:
-    """The first frame, as ``(height, width)`` or ``(height, width, channels)``."""
-    if not isinstance(image, np.ndarray):
-        import dask.array as da
-
-        image = da.asarray(image)
-    if channel_axis is not None:
-        image = np.moveaxis(image, channel_axis, -1)
-    plane = image[(0,) * len(flow.frame_shape)]
-    if plane.shape[:2] != flow.image_shape or plane.ndim > 3:
-        raise ValueError(f"An image of shape {image.shape} is not the one this flow lies on.")
-    if plane.ndim == 3 and flow.settings.channel is not None:
-        return plane[..., flow.settings.channel]
-    return plane
-
-
-def _draw_image(axes: Axes, plane: AnyArray, progress: Progress) -> None:
-    pixels, block = shrink(plane, round(2 * _DPI * _PICTURE_INCHES), progress)
+def _draw_image(axes: Axes, channels: AnyArray, progress: Progress) -> None:
+    pixels, block = shrink(
+        np.moveaxis(channels, 0, -1), round(2 * _DPI * _PICTURE_INCHES), progress
+    )
     # Grey and dimmed, so that every colour in the picture is an angle.
-    grey = pixels if pixels.ndim == 2 else pixels[..., :3].mean(axis=-1)
+    grey = pixels.mean(axis=-1)
     bottom, right = block * grey.shape - 0.5
     extent = -0.5, right, bottom, -0.5
     axes.imshow(_DIMMING * brightness(grey), cmap="gray", vmin=0, vmax=1, extent=extent)

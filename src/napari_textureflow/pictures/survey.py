@@ -1,30 +1,45 @@
 """The colour survey: the image in the colours of its angles."""
 
+import math
+
 import numpy as np
 
 from ..arrays import AnyArray, Array
 from ..flow import Flow
-from .backdrop import brightness
+from ..graph import require_memory
+from ..progress import Progress, part, silent
+from .backdrop import brightness, channels_under
 from .colours import angle_colours
+
+_WORKING_BYTES_PER_PIXEL = 150
 
 
 def colour_survey(
-    flow: Flow, image: AnyArray | None = None, *, limits: tuple[float, float] | None = None
+    flow: Flow,
+    image: AnyArray | None = None,
+    *,
+    channel_axis: int | None = None,
+    progress: Progress = silent,
 ) -> Array:
     """RGB bytes ``(*frames, height, width, 3)``: hue for angle, brightness from the image.
 
-    Saturation is the confidence, so no-flow stays grey. `image` has the flow's frames, and may
-    have channels last; `limits` are its levels for black and white. Without an image, the flow
-    is shown on black. `colours.colour_wheel` is the legend.
+    Saturation follows the confidence, so no-flow stays grey. `image` is as it was given to
+    `estimate_flow`; without it, the flow is shown on black. `colours.colour_wheel` is the legend.
     """
-    shape = (*flow.frame_shape, *flow.image_shape)
-    if image is not None and shape not in (image.shape, image.shape[:-1]):
-        raise ValueError(f"An image of shape {image.shape} is not the one this flow lies on.")
-    dense = flow.dense().compute()
-    if image is None:
-        return survey_colours(dense, np.isfinite(dense.angle))
-    grey = np.asarray(image if image.shape == shape else image[..., :3].mean(axis=-1))
-    return survey_colours(dense, brightness(grey, limits))
+    frames, pixels = math.prod(flow.frame_shape), math.prod(flow.image_shape)
+    require_memory(pixels * (3 * frames + _WORKING_BYTES_PER_PIXEL))
+    channels = None if image is None else channels_under(flow, image, channel_axis)
+    survey = np.empty((*flow.frame_shape, *flow.image_shape, 3), np.uint8)
+    for done, index in enumerate(np.ndindex(flow.frame_shape)):
+        report = part(progress, done / frames, (done + 1) / frames)
+        dense = flow.frame(*index).compute(progress=report).dense()
+        if channels is None:
+            value = np.isfinite(dense.angle)
+        else:
+            value = brightness(np.asarray(channels[(slice(None), *index)]).mean(axis=0))
+        survey[index] = survey_colours(dense, value)
+        report(1.0)
+    return survey
 
 
 def survey_colours(flow: Flow, value: Array) -> Array:

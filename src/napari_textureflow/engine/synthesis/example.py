@@ -1,0 +1,53 @@
+"""The pixels that pieces are cut from."""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from ...arrays import Array, Floats
+
+# How far past a piece the example is read: a move of one pixel, and the bicubic's taps.
+_MARGIN = 4
+_PIECE_SHARE = 0.6
+_LEVELS_PER_OCTAVE = 2
+
+
+class Example:
+    """One texture, with its shading removed, that can be read at any size without aliasing."""
+
+    def __init__(self, plane: Floats) -> None:
+        """`plane` is ``(height, width, channels)`` with square pixels, NaN outside the mask."""
+        margins = (_MARGIN, _MARGIN), (_MARGIN, _MARGIN), (0, 0)
+        padded = np.pad(_unshaded(plane), margins, constant_values=np.nan)
+        inside = np.isfinite(padded[..., 0])
+        nearest = ndimage.distance_transform_edt(
+            ~inside, return_distances=False, return_indices=True
+        )
+        room = ndimage.distance_transform_edt(inside)
+        self._pixels = padded[tuple(nearest)]
+        self._levels: dict[int, Floats] = {}
+        self.width: int = padded.shape[1]
+        self.channels: int = padded.shape[2]
+        #: The radius of a piece: large enough to carry structure, small enough to leave a choice.
+        self.radius = float(_PIECE_SHARE * room.max())
+        #: The flat indices of the places around which a whole piece fits.
+        self.origins: Array = np.flatnonzero(room >= self.radius)
+
+    def at_scale(self, scale: float) -> Floats:
+        """``(pixels, channels)``, blurred as much as showing it at `scale` needs."""
+        level = max(0, round(-_LEVELS_PER_OCTAVE * math.log2(scale)))
+        if level not in self._levels:
+            sigma = 0.45 * math.sqrt(4 ** (level / _LEVELS_PER_OCTAVE) - 1)
+            blurred = ndimage.gaussian_filter(self._pixels, sigma, axes=(0, 1))
+            self._levels[level] = blurred.reshape(-1, self.channels)
+        return self._levels[level]
+
+
+def _unshaded(plane: Floats) -> Floats:
+    """The plane less its best-fitting ramp, which would make pieces light and dark."""
+    inside = np.isfinite(plane).all(axis=-1)
+    terms = np.stack([*np.indices(inside.shape), np.ones(inside.shape)], axis=-1)
+    ramp = terms @ np.linalg.lstsq(terms[inside], plane[inside])[0]
+    ramp -= ramp[inside].mean(axis=0)
+    return np.where(inside[..., None], plane - ramp, np.nan).astype(np.float32)

@@ -1,0 +1,284 @@
+"""The steps of laying one piece.
+
+A piece is a list of the canvas's pixels, as flat indices, and of their offsets from the piece's
+origin in the example. Offsets are complex, x + iy with y up, so that a turn is a product.
+"""
+
+import math
+
+import numpy as np
+
+from ...arrays import Array, Floats
+from ..runtime import inline, kernel
+
+# A piece stops where the flow leaves its model by this many radians, or by this factor in size.
+_MOST_TURN = 0.4
+_MOST_GROWTH = 1.5
+# Bending a piece stretches one side. It shrinks, down to a limit, to keep the stretch to this.
+_MOST_STRETCH = 0.3
+_LEAST_SHRINK = 0.4
+_PROBES = 96
+# The seam runs between this share of the radius and the rim, and is blended over a strip.
+_CORE = 0.45
+_FEATHER = 0.2
+
+
+@inline
+def _turn_between(first: float, second: float, period: float) -> float:
+    turn = first - second
+    return turn - period * math.floor(turn / period + 0.5)
+
+
+@kernel
+def fit_bend(
+    rotation: Floats, period: float, row: int, col: int, reach: float, aspect: complex
+) -> complex:
+    """The gradient of `rotation` around a pixel, x + iy in radians per unit of length.
+
+    `aspect` is a pixel's width + i height. Pixels beyond a discontinuity do not count.
+    """
+    height, width = rotation.shape
+    ridge = 1e-3 * reach * reach
+    xx, yy, xy, xt, yt = ridge, ridge, 0.0, 0.0, 0.0
+    for i in range(-3, 4):
+        down = int(i * reach / (4 * aspect.imag))
+        for j in range(-3, 4):
+            right = int(j * reach / (4 * aspect.real))
+            if 0 <= row + down < height and 0 <= col + right < width:
+                turn = _turn_between(rotation[row + down, col + right], rotation[row, col], period)
+                if abs(turn) < 1.5 * _MOST_TURN:
+                    x, y = right * aspect.real, -down * aspect.imag
+                    xx, yy, xy = xx + x * x, yy + y * y, xy + x * y
+                    xt, yt = xt + x * turn, yt + y * turn
+    determinant = xx * yy - xy * xy
+    return complex((yy * xt - xy * yt) / determinant, (xx * yt - xy * xt) / determinant)
+
+
+def shrunk(reach: float, bend: complex) -> float:
+    """The radius to which a piece keeps where the flow has this gradient."""
+    return reach * max(_LEAST_SHRINK, _MOST_STRETCH / max(abs(bend) * reach, _MOST_STRETCH))
+
+
+@kernel
+def lay_out(
+    rotation: Floats,
+    scale: Floats,
+    period: float,
+    row: int,
+    col: int,
+    reach: float,
+    aspect: complex,
+    bend: complex,
+    pixels: Array,
+    offsets: Array,
+) -> int:
+    """Fill in the piece of radius `reach` around a pixel, and return its length.
+
+    Its map, z - i conj(bend) z^2 / 2, is conformal: it turns as the flow does, and shears nothing.
+    """
+    height, width = rotation.shape
+    angle, size = rotation[row, col], scale[row, col]
+    to_example = complex(math.cos(angle) / size, -math.sin(angle) / size)
+    half_curl = complex(-0.5 * bend.imag, -0.5 * bend.real)
+    tall, wide = int(1.25 * reach / aspect.imag), int(1.25 * reach / aspect.real)
+    count = 0
+    for r in range(max(row - tall, 0), min(row + tall + 1, height)):
+        for c in range(max(col - wide, 0), min(col + wide + 1, width)):
+            z = complex((c - col) * aspect.real, (row - r) * aspect.imag)
+            bent = z + half_curl * z * z
+            expected = angle + bend.real * z.real + bend.imag * z.imag
+            if (
+                bent.real**2 + bent.imag**2 < reach * reach
+                and abs(_turn_between(rotation[r, c], expected, period)) < _MOST_TURN
+                and size / _MOST_GROWTH < scale[r, c] < size * _MOST_GROWTH
+            ):
+                pixels[count], offsets[count] = r * width + c, bent * to_example
+                count += 1
+    return count
+
+
+@inline
+def _mismatch(example: Floats, start: int, shifts: Array, wanted: Floats, enough: float) -> float:
+    total = 0.0
+    for probe in range(len(shifts)):
+        for channel in range(example.shape[1]):
+            total += (example[start + shifts[probe], channel] - wanted[probe, channel]) ** 2
+        if total > enough:
+            break
+    return total
+
+
+@kernel
+def match(
+    example: Floats,
+    width: int,
+    origins: Array,
+    handicaps: Floats,
+    canvas: Floats,
+    painted: Array,
+    pixels: Array,
+    offsets: Array,
+) -> tuple[float, float]:
+    """The row and column in the example, near one of `origins`, that best continues the canvas.
+
+    `example` is ``(pixels, channels)``, `width` pixels to a row. Each origin's mismatch is
+    multiplied by its handicap.
+    """
+    overlap = 0
+    for pixel in pixels:
+        overlap += painted[pixel]
+    stride = overlap // _PROBES + 1
+    shifts = np.empty((overlap + stride - 1) // stride, np.int64)
+    wanted = np.empty((len(shifts), canvas.shape[1]), np.float32)
+    seen = 0
+    for index in range(len(pixels)):
+        if painted[pixels[index]]:
+            if seen % stride == 0:
+                down, right = 0.5 - offsets[index].imag, 0.5 + offsets[index].real
+                shifts[seen // stride] = math.floor(down) * width + math.floor(right)
+                for channel in range(canvas.shape[1]):
+                    wanted[seen // stride, channel] = canvas[pixels[index], channel]
+            seen += 1
+
+    best, least = origins[0], math.inf
+    for index in range(len(origins)):
+        cost = _mismatch(example, origins[index], shifts, wanted, least / handicaps[index])
+        if cost * handicaps[index] < least:
+            best, least = origins[index], cost * handicaps[index]
+
+    # A parabola along each axis moves the origin by up to a pixel.
+    here = _mismatch(example, best, shifts, wanted, math.inf)
+    moves = np.empty(2, np.float32)
+    for axis in range(2):
+        step = 1 if axis else width
+        before = _mismatch(example, best - step, shifts, wanted, math.inf)
+        after = _mismatch(example, best + step, shifts, wanted, math.inf)
+        bow = max(before + after - 2 * here, abs(before - after) / 2 + 1e-20)
+        moves[axis] = (before - after) / (2 * bow)
+    return best // width + moves[0], best % width + moves[1]
+
+
+@inline
+def _cubic(distance: float) -> float:
+    """Catmull and Rom's interpolating kernel."""
+    d = abs(distance)
+    return (1.5 * d - 2.5) * d * d + 1 if d < 1 else ((2.5 - 0.5 * d) * d - 4) * d + 2
+
+
+@kernel
+def sample(example: Floats, width: int, row: float, col: float, offsets: Array) -> Floats:
+    """The example's colours at `offsets` from a place, by bicubic interpolation."""
+    colours = np.empty((len(offsets), example.shape[1]), np.float32)
+    for index in range(len(offsets)):
+        r, c = row - offsets[index].imag, col + offsets[index].real
+        top, left = math.floor(r) - 1, math.floor(c) - 1
+        w0, w1 = _cubic(c - left), _cubic(c - left - 1)
+        w2, w3 = _cubic(c - left - 2), _cubic(c - left - 3)
+        for channel in range(example.shape[1]):
+            total = 0.0
+            for tap in range(top, top + 4):
+                at = tap * width + left
+                line = w0 * example[at, channel] + w1 * example[at + 1, channel]
+                line += w2 * example[at + 2, channel] + w3 * example[at + 3, channel]
+                total += _cubic(r - tap) * line
+            colours[index, channel] = total
+    return colours
+
+
+@kernel
+def cheapest_loop(costs: Floats) -> Floats:
+    """The ring, for each sector of ``(sectors, rings)``, of a cheap path once around.
+
+    It moves a ring a sector at most. Going round three times and keeping the middle lap closes
+    the path without trying every start.
+    """
+    sectors, rings = costs.shape
+    totals = np.empty((3 * sectors, rings), np.float32)
+    for step in range(3 * sectors):
+        for ring in range(rings):
+            before = 0.0
+            if step:
+                inner, outer = max(ring - 1, 0), min(ring + 1, rings - 1)
+                before = min(totals[step - 1, inner], totals[step - 1, ring])
+                before = min(before, totals[step - 1, outer])
+            totals[step, ring] = before + costs[step % sectors, ring]
+    path = np.empty(sectors, np.float32)
+    first, last = 0, rings - 1
+    for step in range(3 * sectors - 1, sectors - 1, -1):
+        chosen = last
+        for ring in range(first, last):
+            if totals[step, ring] < totals[step, chosen]:
+                chosen = ring
+        path[step % sectors] = chosen
+        first, last = max(chosen - 1, 0), min(chosen + 1, rings - 1)
+    return path
+
+
+@inline
+def _polar(offset: complex, radius: float) -> tuple[float, float]:
+    """The share of a turn, and the share of the way from the core to where the rim fades."""
+    distance = math.sqrt(offset.real**2 + offset.imag**2) / radius
+    around = math.atan2(offset.imag, offset.real) / (2 * math.pi) + 0.5
+    return around, (distance - _CORE) / (1 - _FEATHER / 2 - _CORE)
+
+
+@kernel
+def seam_costs(
+    canvas: Floats,
+    painted: Array,
+    pixels: Array,
+    offsets: Array,
+    colours: Floats,
+    radius: float,
+    rings: int,
+) -> Floats:
+    """How much a seam would show in each polar cell ``(sectors, rings)`` of a piece."""
+    sectors = 8 * rings
+    costs = np.zeros((sectors, rings), np.float32)
+    counts = np.zeros((sectors, rings), np.float32)
+    total, overlap = 0.0, 0
+    for index in range(len(pixels)):
+        if painted[pixels[index]]:
+            around, outward = _polar(offsets[index], radius)
+            if 0 <= outward < 1:
+                sector, ring = int(around * sectors) % sectors, int(outward * rings)
+                error = 0.0
+                for channel in range(canvas.shape[1]):
+                    error += (canvas[pixels[index], channel] - colours[index, channel]) ** 2
+                costs[sector, ring] += error
+                counts[sector, ring] += 1
+                total, overlap = total + error, overlap + 1
+    typical = total / max(overlap, 1)
+    for sector in range(sectors):
+        for ring in range(rings):
+            # Over bare canvas the seam keeps to the rim, or the old paint's edge would show.
+            bare = typical * (rings - 1 - ring) / 2
+            count = counts[sector, ring]
+            costs[sector, ring] = costs[sector, ring] / count if count else bare
+    return costs
+
+
+@kernel
+def paste(
+    canvas: Floats,
+    painted: Array,
+    pixels: Array,
+    offsets: Array,
+    colours: Floats,
+    radius: float,
+    rings: int,
+    seam: Floats,
+) -> None:
+    """Put a piece on the canvas: inside the seam, and wherever there is no paint yet."""
+    steepness = (1 - _FEATHER / 2 - _CORE) / _FEATHER
+    for index in range(len(pixels)):
+        pixel, weight = pixels[index], 1.0
+        if painted[pixel]:
+            around, outward = _polar(offsets[index], radius)
+            place = around * len(seam) + len(seam) - 0.5
+            sector, share = int(place), place - int(place)
+            ring = (1 - share) * seam[sector % len(seam)] + share * seam[(sector + 1) % len(seam)]
+            weight = min(max(0.5 + steepness * ((ring + 0.5) / rings - outward), 0.0), 1.0)
+        for channel in range(canvas.shape[1]):
+            canvas[pixel, channel] += weight * (colours[index, channel] - canvas[pixel, channel])
+        painted[pixel] = True

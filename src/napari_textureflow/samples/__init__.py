@@ -1,0 +1,19 @@
+"""Seeded images whose flow is known, for trying the plugin and for benchmarks."""
+
+from .patterns import TEXTURES
+from .sample import Sample
+from .strands import crossing_fibres, fibres
+from .surfaces import shaded_object
+from .textures import brick, textured, tiled_fan, woven_spiral
+
+__all__ = [
+    "TEXTURES",
+    "Sample",
+    "brick",
+    "crossing_fibres",
+    "fibres",
+    "shaded_object",
+    "textured",
+    "tiled_fan",
+    "woven_spiral",
+]
