@@ -1,6 +1,8 @@
 from .analysis.boundary import angle_to_boundary as angle_to_boundary
 from .analysis.defects import find_defects as find_defects
+from .analysis.distribution import angle_distribution as angle_distribution
 from .analysis.regions import find_regions as find_regions
+from .analysis.shapes import Shape as Shape
 from .analysis.streamlines import trace_streamlines as trace_streamlines
 from .analysis.summary import summarize as summarize
 from .estimate import choose_settings as choose_settings

@@ -137,12 +137,15 @@ def _patches(
             channels, alpha = split_channels(pixels, -1 if last else 0, channel)
             if alpha is None:
                 pixels = np.moveaxis(channels, 0, -1) if len(channels) == 3 else channels.mean(0)
-        return Patch(pixels, pixel_size=image.pixel_size)
+        return Patch(pixels)
 
     given = patch if isinstance(patch, list | tuple) else [patch]
     if not 1 <= len(given) <= np.iinfo(FIELDS["texture"].dtype).max:  # type: ignore[type-var]
         raise ValueError("Give 1 to 255 patches, or None to follow fibres.")
-    return tuple(one if isinstance(one, Patch) else from_pixels(one) for one in given)
+    patches = tuple(one if isinstance(one, Patch) else from_pixels(one) for one in given)
+    if image.pixel_size is None or image.stretch == (1, 1):
+        return patches
+    return tuple(one.with_default_pixel_size(image.pixel_size) for one in patches)
 
 
 @dataclass(frozen=True)

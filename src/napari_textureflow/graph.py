@@ -16,6 +16,10 @@ _POLL_SECONDS = 0.1
 _this_thread = threading.local()
 
 
+class TooLargeError(ValueError):
+    """A result would not fit in memory."""
+
+
 def is_lazy(array: AnyArray) -> bool:
     """Whether `array` is read chunk by chunk, as Dask and Zarr arrays are."""
     return getattr(array, "chunks", None) is not None
@@ -79,7 +83,7 @@ def require_memory(size: int) -> None:
     import psutil
 
     if size > (free := psutil.virtual_memory().available):
-        raise ValueError(
+        raise TooLargeError(
             f"The result needs {size / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free. "
             "Save it as *.tflow.zarr, which is written tile by tile; in Python, start from a "
             "Dask or Zarr array."
@@ -115,7 +119,8 @@ def _run_here(collections: tuple[Any, ...], progress: Progress) -> tuple[Any, ..
 
     # A pool of our own, to wait for the running tasks: they may be writing to a file.
     setup = (_this_thread, "progress", report)
-    with ThreadPoolExecutor(CPU_COUNT, initializer=setattr, initargs=setup) as pool:
+    workers = dask.config.get("num_workers", None) or CPU_COUNT
+    with ThreadPoolExecutor(workers, initializer=setattr, initargs=setup) as pool:
         try:
             callbacks = [(None, None, None, after_task, None)]
             results = dask.compute(

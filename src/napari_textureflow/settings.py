@@ -71,7 +71,7 @@ class Settings(BaseModel):
         default=0.25,
         gt=0,
         le=1,
-        description="The least confidence with which a flow keeps its edge. Raise it to reject more.",
+        description="The least confidence at which a flow keeps its edge; higher rejects more.",
     )
     max_iterations: int = Field(
         default=30, ge=1, le=1000, description="Stop here if the consistency has not levelled off."

@@ -86,7 +86,9 @@ class Tiling:
             return self._graph(work, inputs)
         if self.grid != (1, 1):
             return in_memory(self._graph(work, inputs), progress)
-        return _without_empty_directions(self.run_at((0, 0), work, inputs, progress))
+        fields = self.run_at((0, 0), work, inputs, progress)
+        progress(1.0)
+        return _without_empty_directions(fields)
 
     def run_at(
         self, index: Sequence[int], work: Work, inputs: Mapping[str, Array], progress: Progress
@@ -99,7 +101,7 @@ class Tiling:
     def _graph(self, work: Work, inputs: Mapping[str, AnyArray]) -> dict[str, AnyArray]:
         import dask.array as da
 
-        axes, label = tuple(range(len(self.grid))), uuid.uuid4().hex
+        axes, label = tuple(f"axis-{n}" for n in range(len(self.grid))), uuid.uuid4().hex
         numbers = da.from_array(np.arange(math.prod(self.grid)).reshape(self.grid), chunks=1)
         arguments = [numbers, axes]
         for order, values in enumerate(inputs.values()):

@@ -26,3 +26,7 @@ def _exercise() -> Iterator[float]:
     yield 0.6
     estimate_flow(stripes, stripes[:40, :40])
     yield 1.0
+
+
+if __name__ == "__main__":  # the compiler holds the GIL, so a window runs this in another process
+    compile_kernels(lambda fraction: print(fraction, flush=True))

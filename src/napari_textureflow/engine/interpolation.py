@@ -162,7 +162,11 @@ def _blend(
 def _rises(
     values: Floats, period: Floats, partners: Array, rank: int, row: int, rise: Floats
 ) -> None:
-    """How much each neighbour that continues a point differs from it; 0 for the others."""
+    """How much each neighbour differs from a point.
+
+    A side that does not continue the point is level with it, and such a corner is in the plane
+    of its two sides.
+    """
     for col in range(values.shape[2]):
         own, cycle = values[rank, row, col], period[rank, row, col]
         for i in range(3):
@@ -171,4 +175,8 @@ def _rises(
                 gap = values[other, row + i - 1, col + j - 1] - own if other >= 0 else np.nan
                 if 2 * abs(gap) > cycle:
                     gap -= np.copysign(cycle, gap)
-                rise[i, j, col] = 0 if np.isnan(gap) else gap
+                rise[i, j, col] = 0 if np.isnan(gap) and (i == 1 or j == 1) else gap
+        for i in range(0, 3, 2):
+            for j in range(0, 3, 2):
+                if np.isnan(rise[i, j, col]):
+                    rise[i, j, col] = rise[i, 1, col] + rise[1, j, col]
