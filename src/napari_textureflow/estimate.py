@@ -10,7 +10,7 @@ import numpy as np
 
 from .arrays import AnyArray, Array, Fields
 from .engine.measurer import Tile
-from .fields import FIELDS
+from .fields import FIELDS, MAX_TEXTURES
 from .flow import Flow, Texture
 from .image import Image, split_channels
 from .lattice import Lattice
@@ -130,7 +130,7 @@ def _patches(
         return ()
     from .patch import Patch
 
-    def from_pixels(pixels: Array) -> Patch:
+    def from_pixels(pixels: AnyArray) -> Patch:
         pixels = np.asarray(pixels)
         if pixels.ndim == 3:
             last = channel_axis in (None, -1, image.pixels.ndim - 1)
@@ -140,8 +140,8 @@ def _patches(
         return Patch(pixels)
 
     given = patch if isinstance(patch, list | tuple) else [patch]
-    if not 1 <= len(given) <= np.iinfo(FIELDS["texture"].dtype).max:  # type: ignore[type-var]
-        raise ValueError("Give 1 to 255 patches, or None to follow fibres.")
+    if not 1 <= len(given) <= MAX_TEXTURES:
+        raise ValueError(f"Give 1 to {MAX_TEXTURES} patches, or None to follow fibres.")
     patches = tuple(one if isinstance(one, Patch) else from_pixels(one) for one in given)
     if image.pixel_size is None or image.stretch == (1, 1):
         return patches

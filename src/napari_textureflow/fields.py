@@ -9,6 +9,8 @@ from .arrays import Array
 
 #: The most directions that can overlap at one point.
 MAX_DIRECTIONS = 3
+#: The most textures that the `texture` field can number.
+MAX_TEXTURES = 255
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,8 @@ def _active_client() -> Any:
 
 
 def _run_here(collections: tuple[Any, ...], progress: Progress) -> tuple[Any, ...]:
-    import dask
+    import dask.config
+    from dask.base import compute
     from dask.system import CPU_COUNT
 
     done, lock, stopped = 0.0, threading.Lock(), threading.Event()
@@ -123,9 +124,7 @@ def _run_here(collections: tuple[Any, ...], progress: Progress) -> tuple[Any, ..
     with ThreadPoolExecutor(workers, initializer=setattr, initargs=setup) as pool:
         try:
             callbacks = [(None, None, None, after_task, None)]
-            results = dask.compute(
-                *collections, scheduler="threads", pool=pool, callbacks=callbacks
-            )
+            results = compute(*collections, scheduler="threads", pool=pool, callbacks=callbacks)
             return tuple(results)
         finally:
             stopped.set()
@@ -134,10 +133,10 @@ def _run_here(collections: tuple[Any, ...], progress: Progress) -> tuple[Any, ..
 def _run_on_cluster(
     client: Any, collections: tuple[Any, ...], progress: Progress
 ) -> tuple[Any, ...]:
-    import dask
+    from dask.base import compute, persist
     from distributed import futures_of
 
-    running = dask.persist(*collections, scheduler=client)
+    running = persist(*collections, scheduler=client)
     futures = futures_of(running)
     try:
         while not any(future.status == "error" for future in futures):
@@ -146,6 +145,6 @@ def _run_on_cluster(
             if done == len(futures):
                 break
             time.sleep(_POLL_SECONDS)
-        return tuple(dask.compute(*running, scheduler=client))
+        return tuple(compute(*running, scheduler=client))
     finally:
         client.cancel(futures)

@@ -23,8 +23,8 @@ class SquareAxis:
 
     def to_image(self, square: Array | float) -> Array:
         """The image coordinates of places on the enlarged axis."""
-        from_centre = np.asarray(square) - (self.square_size - 1) / 2
-        return from_centre / self.stretch + (self.size - 1) / 2
+        from_centre = square - (self.square_size - 1) / 2
+        return np.asarray(from_centre / self.stretch + (self.size - 1) / 2)
 
     def source(self, square: slice) -> slice:
         """The image pixels from which these square pixels are made."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -95,7 +96,7 @@ class Tiling:
     ) -> Fields:
         """The padded result of one place, from inputs in memory."""
         place = self.place(index)
-        part = (..., *place.frame, place.rows.source, place.cols.source)
+        part: Any = (..., *place.frame, place.rows.source, place.cols.source)
         return work({name: values[part] for name, values in inputs.items()}, place, progress)
 
     def _graph(self, work: Work, inputs: Mapping[str, AnyArray]) -> dict[str, AnyArray]:
@@ -151,7 +152,7 @@ class Tiling:
         inputs = {name: block[frame] for name, block in zip(names, blocks, strict=True)}
         with one_thread() if on_cluster_worker() else nullcontext():
             fields = work(inputs, place, task_progress())
-        core = (..., *(None for _ in place.frame), place.rows.kept, place.cols.kept)
+        core: Any = (..., *(None for _ in place.frame), place.rows.kept, place.cols.kept)
         return {name: np.ascontiguousarray(values[core]) for name, values in fields.items()}
 
 

@@ -62,7 +62,7 @@ class Levels:
             with np.errstate(over="ignore", invalid="ignore"):
                 np.divide(raw[start:stop] - offset, self.gain, out=band)
             usual = (band >= self.low - 1) & (band <= self.high + 1)
-            return np.flatnonzero(~usual) + start * width
+            return np.asarray(np.flatnonzero(~usual) + start * width)
 
         suspects = np.concatenate(in_bands(convert, height, most=max(1, _BAND_PIXELS // width)))
         plane.ravel()[suspects] = mended = _mend(plane, suspects)
