@@ -1,0 +1,203 @@
+"""A robust fit of the right helicoid (proposition 3) to the measurements of each flow."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, Floats
+from ...progress import Progress
+from ..runtime import in_bands, inline, kernel
+from .compatibilities import Labels
+from .slots import Slots, run
+
+#: The farthest that a fit looks, in lattice points.
+MAX_REACH = 7.5
+#: A fit looks farther until it has this many measurements.
+_ENOUGH = 5
+_STEPS = 2
+_RIDGE = 0.02
+#: A neighbour whose gradient is this far from the helicoid's is across a curvature discontinuity.
+_GRADIENT_TOLERANCE = 0.2
+_BATCH = 16
+_BAND_POINTS = 100_000
+
+f32 = np.float32
+
+
+class Helicoids(NamedTuple):
+    """A helicoid for each slot: its angle, and the angle's gradient with y up. In radians."""
+
+    angle: Floats
+    gradient_x: Floats
+    gradient_y: Floats
+
+
+class Evidence(NamedTuple):
+    """The measurement that belongs to each slot's flow. Its weight is 0 if there is none."""
+
+    angle: Floats
+    weight: Floats
+
+
+class _Scales(NamedTuple):
+    period: np.float32
+    down: np.float32
+    across: np.float32
+    angle_tolerance: np.float32
+    gradient_tolerance: np.float32
+
+
+def fit_helicoids(
+    slots: Slots,
+    labels: Labels,
+    guides: Helicoids,
+    evidence: Evidence,
+    reach: Floats,
+    tolerance: float,
+    progress: Progress,
+) -> Helicoids:
+    """Refine each of `guides` by the evidence within its `reach`.
+
+    A neighbour counts as far as its measurement lies within `tolerance` of the helicoid, and its
+    own guide continues the helicoid, in angle and in curvature.
+    """
+    fitted = Helicoids(*(np.empty_like(values) for values in guides))
+    tolerances = tolerance * labels.shrink, _GRADIENT_TOLERANCE * labels.shrink
+    scales = _Scales(*map(f32, (labels.period, *labels.pitch, *tolerances)))
+
+    def fit(start: int, stop: int) -> None:
+        _fit_rows(slots.first, slots.col, scales, guides, evidence, reach, fitted, start, stop)
+
+    rows, cols = slots.shape
+    in_bands(fit, rows, progress, most=max(_BAND_POINTS // cols, 1))
+    return fitted
+
+
+# The rows of the scratch array into which a slot's neighbours are gathered.
+_X, _Y, _WEIGHT, _MEASURED, _ANGLE, _GRADIENT_X, _GRADIENT_Y = range(7)
+_CAPACITY = 3 * (2 * int(MAX_REACH) + 1) ** 2 + _BATCH
+
+
+@kernel
+def _fit_rows(
+    first: Array,
+    columns: Array,
+    scales: _Scales,
+    guides: Helicoids,
+    evidence: Evidence,
+    reaches: Floats,
+    fitted: Helicoids,
+    start: int,
+    stop: int,
+) -> None:
+    near = np.zeros((7, _CAPACITY), f32)
+    for row in range(start, stop):
+        for slot in range(first[row, 0], first[row, -1]):
+            reach = reaches[slot]
+            count = _gather(first, columns, scales, guides, evidence, row, slot, reach, near)
+            while count < _ENOUGH and reach < MAX_REACH:
+                reach = min(reach + f32(1), f32(MAX_REACH))
+                count = _gather(first, columns, scales, guides, evidence, row, slot, reach, near)
+            # Whole batches, so that the loop below never leaves its vector form.
+            padded = -(-count // _BATCH) * _BATCH
+            for index in range(count, padded):
+                near[_WEIGHT, index] = 0
+            angle, x, y = guides.angle[slot], guides.gradient_x[slot], guides.gradient_y[slot]
+            for _ in range(_STEPS):
+                angle, x, y = _gauss_newton(near, padded, scales, angle, x, y)
+            fitted.angle[slot], fitted.gradient_x[slot], fitted.gradient_y[slot] = angle, x, y
+
+
+@inline
+def _gather(
+    first: Array,
+    columns: Array,
+    scales: _Scales,
+    guides: Helicoids,
+    evidence: Evidence,
+    row: int,
+    slot: int,
+    reach: np.float32,
+    near: Floats,
+) -> int:
+    """Copy the measurements within `reach` to `near`, and count them."""
+    col, count = columns[slot], np.uintp(0)
+    falloff = f32(1) / (reach * reach)
+    for other_row in range(max(row - int(reach), 0), min(row + int(reach) + 1, len(first))):
+        up = f32(row - other_row)
+        low, high = run(first, other_row, col, int(math.sqrt(reach * reach - up * up)))
+        for other in range(np.uintp(low), np.uintp(high)):
+            right = f32(columns[other] - col)
+            weight = evidence.weight[other] * (f32(1) - (right * right + up * up) * falloff)
+            near[_X, count], near[_Y, count] = right * scales.across, up * scales.down
+            near[_WEIGHT, count], near[_MEASURED, count] = weight, evidence.angle[other]
+            near[_ANGLE, count] = guides.angle[other]
+            near[_GRADIENT_X, count] = guides.gradient_x[other]
+            near[_GRADIENT_Y, count] = guides.gradient_y[other]
+            count += np.uintp(weight > 0)
+    return int(count)
+
+
+@inline
+def _gauss_newton(
+    near: Floats, count: int, scales: _Scales, angle: f32, gradient_x: f32, gradient_y: f32
+) -> tuple[f32, f32, f32]:
+    """One step of reweighted least squares."""
+    w = wu = wv = wuu = wuv = wvv = wr = wur = wvr = f32(0)
+    for index in range(count):
+        x, y = near[_X, index], near[_Y, index]
+        # The helicoid turns by the argument of real + i imag.
+        real, imag = f32(1) + gradient_y * x - gradient_x * y, gradient_x * x + gradient_y * y
+        inverse = f32(1) / max(real * real + imag * imag, f32(0.1))
+        predicted = angle + _atan2(imag, real)
+        residual = _wrapped(near[_MEASURED, index] - predicted, scales.period)
+        step = _wrapped(near[_ANGLE, index] - predicted, scales.period)
+        kink_x = (gradient_x * real - gradient_y * imag) * inverse - near[_GRADIENT_X, index]
+        kink_y = (gradient_y * real + gradient_x * imag) * inverse - near[_GRADIENT_Y, index]
+        weight = (
+            near[_WEIGHT, index]
+            * _biweight(residual * residual, scales.angle_tolerance)
+            * _biweight(step * step, scales.angle_tolerance)
+            * _biweight(kink_x * kink_x + kink_y * kink_y, scales.gradient_tolerance)
+        )
+        # The derivatives of the turn by the two parts of the gradient.
+        u, v = (x * real + y * imag) * inverse, (y * real - x * imag) * inverse
+        w, wu, wv = w + weight, wu + weight * u, wv + weight * v
+        wuu, wuv, wvv = wuu + weight * u * u, wuv + weight * u * v, wvv + weight * v * v
+        residual *= weight
+        wr, wur, wvr = wr + residual, wur + residual * u, wvr + residual * v
+    if w < 1e-4:
+        return angle, gradient_x, gradient_y
+
+    # Eliminate the angle. The ridge flattens what the measurements leave open, as across a line.
+    mean_u, mean_v, ridge = wu / w, wv / w, f32(_RIDGE)
+    uu, uv, vv = wuu - wu * mean_u + ridge, wuv - wu * mean_v, wvv - wv * mean_v + ridge
+    ur, vr = wur - wr * mean_u - ridge * gradient_x, wvr - wr * mean_v - ridge * gradient_y
+    inverse = f32(1) / (uu * vv - uv * uv)
+    by_x, by_y = (vv * ur - uv * vr) * inverse, (uu * vr - uv * ur) * inverse
+    return angle + wr / w - mean_u * by_x - mean_v * by_y, gradient_x + by_x, gradient_y + by_y
+
+
+@inline
+def _wrapped(turn: f32, period: f32) -> f32:
+    return f32(turn - period * np.rint(turn / period))
+
+
+@inline
+def _biweight(square: f32, tolerance: f32) -> f32:
+    """Tukey's weight."""
+    inside = max(f32(1) - square / (tolerance * tolerance), f32(0))
+    return inside * inside
+
+
+@inline
+def _atan2(y: f32, x: f32) -> f32:
+    """Within 1e-5 radians (Abramowitz and Stegun 4.4.47). The library's does not vectorise."""
+    ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), f32(1e-12))
+    square = ratio * ratio
+    series = f32(0.1801410) + square * (f32(-0.0851330) + square * f32(0.0208351))
+    turn = ratio * (f32(0.9998660) + square * (f32(-0.3302995) + square * series))
+    turn = f32(math.pi / 2) - turn if abs(y) > abs(x) else turn
+    turn = f32(math.pi) - turn if x < 0 else turn
+    return -turn if y < 0 else turn

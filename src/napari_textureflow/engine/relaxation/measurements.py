@@ -1,0 +1,81 @@
+"""The measured directions of one texture, and which of them belongs to which flow."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...arrays import Array, Fields, Floats
+from ..runtime import in_bands, kernel
+from .slots import Slots
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """One measurement to a slot."""
+
+    slots: Slots
+    #: Each one's flat index in the arrays that it came from.
+    source: Array
+    #: In radians.
+    angle: Floats
+    confidence: Floats
+
+    @classmethod
+    def chosen(cls, fields: Fields, mask: Array) -> Self:
+        """Those of a plane's directions that `mask` picks."""
+        slots = Slots.counted(mask.sum(axis=0, dtype=np.uint8))
+        source = np.empty_like(slots.point)
+        _locate(mask.reshape(len(mask), -1), source)
+        confidence = np.fmin(fields["confidence"].take(source), np.float32(1)).clip(min=0.01)
+        return cls(
+            slots, source, fields["angle"].take(source) * np.float32(np.pi / 180), confidence
+        )
+
+    def nearest(self, slots: Slots, angle: Floats, period: float) -> tuple[Array, Floats]:
+        """For each of `slots`, the measurement at its point nearest to `angle`, and the turn to it.
+
+        Where nothing was measured they are 0 and infinity.
+        """
+        found, turn = np.empty_like(slots.point), np.empty_like(angle)
+
+        def search(start: int, stop: int) -> None:
+            own = self.slots.first, self.angle
+            _nearest(*own, slots.first, angle, np.float32(period), found, turn, start, stop)
+
+        in_bands(search, slots.shape[0])
+        return found, turn
+
+
+@kernel
+def _locate(mask: Array, source: Array) -> None:
+    ranks, points = mask.shape
+    slot = 0
+    for point in range(points):
+        for rank in range(ranks):
+            if mask[rank, point]:
+                source[slot] = rank * points + point
+                slot += 1
+
+
+@kernel
+def _nearest(
+    measured_first: Array,
+    measured: Floats,
+    first: Array,
+    angle: Floats,
+    period: np.float32,
+    found: Array,
+    turns: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    for row in range(start, stop):
+        for col in range(first.shape[1] - 1):
+            for slot in range(first[row, col], first[row, col + 1]):
+                found[slot], turns[slot] = 0, np.inf
+                for other in range(measured_first[row, col], measured_first[row, col + 1]):
+                    turn = measured[other] - angle[slot]
+                    turn -= period * np.rint(turn / period)
+                    if abs(turn) < abs(turns[slot]):
+                        found[slot], turns[slot] = other, turn
