@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 Positive = Annotated[float, Field(gt=0)]
 
 #: The settings that are lengths. Each is automatic while it is None.
-LENGTHS = ("step", "fibre_size", "window", "ring_radius")
+LENGTHS = ("step", "fibre_size", "window", "narrowest_window", "ring_radius")
 #: The settings that bear on relaxation alone.
 RELAXATION = ("delta", "beta", "rho_min", "max_iterations")
 
@@ -41,7 +41,12 @@ class Settings(BaseModel):
         default=None, description="The width of the fibres or stripes to follow."
     )
     window: Positive | None = Field(
-        default=None, description="How far directions are averaged, as a Gaussian's sigma."
+        default=None, description="How far directions are averaged at most, as a Gaussian's sigma."
+    )
+    narrowest_window: Positive | None = Field(
+        default=None,
+        description="The window narrows to this where the flow turns sharply. If only the "
+        "window is set, it is the same everywhere.",
     )
 
     # With a patch.
