@@ -1,0 +1,137 @@
+"""What a saved flow holds besides its arrays. Every format stores it as the same JSON."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError
+
+from ..arrays import AnyArray
+from ..fields import FIELDS, MAX_DIRECTIONS
+from ..flow import Flow, Texture
+from ..lattice import Lattice
+from ..settings import Settings
+
+FORMAT_VERSION = 1
+
+Length = Annotated[FiniteFloat, Field(gt=0)]
+
+
+class DamagedFileError(ValueError):
+    """A file that is not a whole flow."""
+
+    def __init__(self, path: str | Path, reason: object) -> None:
+        super().__init__(path, str(reason))
+
+    def __str__(self) -> str:
+        path, reason = self.args
+        return f"{path} is damaged, unfinished or not a flow ({reason}). Copy or make it again."
+
+
+class _Texture(BaseModel):
+    period: Annotated[Length, Field(le=360)]
+    direction: FiniteFloat
+    name: str
+
+
+class Header(BaseModel):
+    """Format version 1. Later releases must go on reading it."""
+
+    format_version: PositiveInt = FORMAT_VERSION
+    fields: list[str]
+    directions: Annotated[int, Field(ge=1, le=MAX_DIRECTIONS)]
+    frame_shape: tuple[PositiveInt, ...]
+    lattice_shape: tuple[PositiveInt, PositiveInt]
+    lattice_step: tuple[Length, Length]
+    lattice_origin: tuple[FiniteFloat, FiniteFloat]
+    image_shape: tuple[PositiveInt, PositiveInt]
+    pixel_size: tuple[Length, Length]
+    unit: str
+    textures: Annotated[list[_Texture], Field(min_length=1)]
+    settings: Settings
+    relaxed: bool
+    metadata: dict[str, Any]
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """The shape of a field."""
+        points = (*self.frame_shape, *self.lattice_shape)
+        return (self.directions, *points) if FIELDS[name].per_direction else points
+
+    def flow(self, fields: dict[str, AnyArray]) -> Flow:
+        """The flow that has these arrays."""
+        return Flow(
+            fields,
+            Lattice(self.lattice_shape, self.lattice_step, self.lattice_origin),
+            self.image_shape,
+            self.pixel_size,
+            self.unit,
+            tuple(Texture(one.period, one.direction, one.name) for one in self.textures),
+            self.settings,
+            self.relaxed,
+            self.metadata,
+        )
+
+
+def describe(flow: Flow) -> dict[str, Any]:
+    """A flow's header, as plain JSON values."""
+    header = {
+        "format_version": FORMAT_VERSION,
+        "fields": list(flow.fields),
+        "directions": len(flow.fields["angle"]),
+        "frame_shape": flow.frame_shape,
+        "lattice_shape": flow.lattice.shape,
+        "lattice_step": flow.lattice.step,
+        "lattice_origin": flow.lattice.origin,
+        "image_shape": flow.image_shape,
+        "pixel_size": flow.pixel_size,
+        "unit": flow.unit,
+        "textures": [vars(texture) for texture in flow.textures],
+        "settings": flow.settings.model_dump(),
+        "relaxed": flow.relaxed,
+        "metadata": dict(flow.metadata),
+    }
+    try:
+        plain: dict[str, Any] = json.loads(json.dumps(header, default=_from_numpy))
+        Header.model_validate(plain)
+    except ValidationError as error:
+        raise ValueError(f"This flow cannot be saved: {first_problem(error)}.") from error
+    except TypeError as error:
+        raise ValueError(f"A flow's metadata must be what JSON can hold: {error}.") from error
+    return plain
+
+
+def read_header(stored: Any, path: str | Path) -> Header:
+    """Check what `describe` made."""
+    if not isinstance(stored, dict) or "format_version" not in stored:
+        raise DamagedFileError(path, "it has no description")
+    require_version(stored["format_version"], FORMAT_VERSION, path)
+    try:
+        header = Header.model_validate(stored)
+    except ValidationError as error:
+        raise DamagedFileError(path, first_problem(error)) from error
+    if not {"angle", "confidence", "signal"} <= set(header.fields) <= FIELDS.keys():
+        raise DamagedFileError(path, f"its arrays are {', '.join(header.fields)}")
+    return header
+
+
+def require_version(found: object, known: int, path: str | Path) -> None:
+    """Refuse a file from a later release."""
+    if isinstance(found, int) and found > known:
+        raise ValueError(
+            f"{path} was saved by a newer version of napari-textureflow (format {found}; "
+            f"this one reads up to {known}). Update the plugin to open it."
+        )
+
+
+def first_problem(error: ValidationError) -> str:
+    """One line about what pydantic refused."""
+    problem = error.errors()[0]
+    where = ".".join(map(str, problem["loc"]))
+    return f"{where}: {problem['msg']}" if where else problem["msg"]
+
+
+def _from_numpy(value: object) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"it holds a {type(value).__name__}")

@@ -1,0 +1,88 @@
+"""OrientationJ's tables, with its columns and its signs.
+
+Its Orientation is our angle, from -90 to 90. Its (DX, DY) is (-cos, sin) of that angle.
+"""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from .. import angles
+from ..arrays import AnyArray, Array
+from ..flow import Flow
+from .tables import TextTable
+
+#: The least that a table of vectors must have.
+LAYOUTS = (("x", "y", "orientation"), ("x", "y", "dx", "dy"))
+
+
+def vector_field_table(flow: Flow) -> pd.DataFrame:
+    """The strongest direction at each point, as OrientationJ's Vector Field table."""
+    flow = flow.compute() if flow.is_lazy else flow
+    angle, confidence, signal = map(_slices, (flow.angle, flow.confidence, flow.signal))
+    number, row, col = points = np.nonzero(np.isfinite(angle))
+    orientation = _orientation(angle[points])
+    energy = np.nan_to_num(signal)
+    return pd.DataFrame(
+        {
+            "X": _pixels(flow.lattice.cols, flow.lattice.step[1])[col],
+            "Y": _pixels(flow.lattice.rows, flow.lattice.step[0])[row],
+            "Slice": number,
+            "DX": -np.cos(np.radians(orientation)),
+            "DY": np.sin(np.radians(orientation)),
+            "Orientation": orientation,
+            "Coherency": confidence[points],
+            "Energy": energy[points] / (energy.max() or 1),
+        }
+    )
+
+
+def distribution_table(flow: Flow) -> pd.DataFrame:
+    """The pixels in each degree of orientation, as OrientationJ's Distribution table.
+
+    Each point's strongest direction counts for the pixels of its cell, if it was measured.
+    """
+    orientation = _slices(np.where(flow.inferred, np.nan, _orientation(flow.angle)))
+    counts = [np.histogram(plane, bins=180, range=(-90, 90))[0] for plane in orientation]
+    if flow.is_lazy:
+        from ..progress import silent
+        from ..graph import run_graph
+
+        counts = list(run_graph(*counts, progress=silent))
+    cell = math.prod(flow.lattice.step)
+    slices = {
+        f"Slice{number}": np.rint(count * cell).astype(np.int64)
+        for number, count in enumerate(counts, start=1)
+    }
+    return pd.DataFrame({"Orientation": np.arange(-89.5, 90), **slices})
+
+
+def vector_columns(table: TextTable) -> dict[str, Array]:
+    """A Vector Field table, as the columns that `flow_from_vectors` takes."""
+    theirs = table.numbers(["x", "y", "slice", "dx", "dy", "orientation", "coherency"])
+    if "orientation" in theirs:
+        angle = theirs["orientation"]
+    else:
+        down, right = theirs["dy"], theirs["dx"]
+        angle = angles.from_vector(np.stack([down, right], axis=-1))
+        angle[(down == 0) & (right == 0)] = np.nan
+    ours = {"row": theirs["y"], "col": theirs["x"], "angle": angle}
+    if "coherency" in theirs:
+        ours["confidence"] = theirs["coherency"]
+    if "slice" in theirs and (theirs["slice"] > 0).any():
+        ours["frame"] = theirs["slice"]
+    return ours
+
+
+def _orientation(angle: AnyArray) -> AnyArray:
+    return angles.wrap(angle + 90) - 90
+
+
+def _slices(values: AnyArray) -> AnyArray:
+    return values.reshape(-1, *values.shape[-2:])
+
+
+def _pixels(centres: Array, step: float) -> Array:
+    # Scripts index images with X and Y. The middle of an even cell is rounded up, as it is there.
+    return np.floor(centres + 0.5).astype(np.int64) if step == round(step) else centres

@@ -1,0 +1,195 @@
+"""A flow as a Zarr group: zipped (``.tflow``) or as a folder (``.tflow.zarr``)."""
+
+import errno
+import math
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.codecs import BloscCodec, Crc32cCodec
+from zarr.storage import LocalStore, ZipStore
+
+from ..arrays import AnyArray, Array
+from ..fields import FIELDS
+from ..flow import Flow
+from ..progress import Progress, part
+from .atomic import atomic_folder, atomic_path, remove_abandoned
+from .header import DamagedFileError, Header, describe, read_header
+
+_ATTRIBUTE = "textureflow"
+_CHUNK_SIDE = 512
+# What file managers drop into any folder that they show.
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def save_zipped(flow: Flow, path: Path, progress: Progress) -> None:
+    """Write a ``.tflow``."""
+    attributes = {_ATTRIBUTE: describe(flow)}
+    with atomic_path(path) as temporary:
+        if flow.is_lazy:
+            flow = flow.compute(progress=part(progress, 0, 0.9))
+            progress = part(progress, 0.9, 1)
+        with ZipStore(temporary, mode="w") as store:
+            _write_eagerly(flow, zarr.create_group(store, attributes=attributes), progress)
+
+
+def save_folder(flow: Flow, path: Path, progress: Progress) -> None:
+    """Write a ``.tflow.zarr``. A lazy flow is computed once, and written chunk by chunk."""
+    header = describe(flow)
+    _require_replaceable(path)
+    remove_abandoned(path.parent)
+    with atomic_folder(path) as temporary:
+        group = zarr.create_group(LocalStore(temporary))
+        (_write_lazily if flow.is_lazy else _write_eagerly)(flow, group, progress)
+        if not all(_is_whole(array) for _, array in group.arrays()):
+            raise OSError(errno.EIO, "Chunks are missing; every worker must reach this folder")
+        # Last, so that a folder that was left unfinished does not open.
+        group.attrs[_ATTRIBUTE] = header
+        _require_replaceable(path)
+
+
+def load_zipped(path: Path) -> Flow:
+    """Read a ``.tflow`` into memory."""
+    from ..graph import require_memory
+
+    with _opened(path) as (header, arrays):
+        require_memory(sum(array.nbytes for array in arrays.values()))
+        with _blaming(path):
+            return header.flow({name: array[...] for name, array in arrays.items()})
+
+
+def load_folder(path: Path) -> Flow:
+    """Open a ``.tflow.zarr``. Its arrays are read when they are needed."""
+    import dask.array as da
+
+    with _opened(path) as (header, arrays):
+        stored = {name: _StoredField(path.resolve(), array) for name, array in arrays.items()}
+    return header.flow(
+        {
+            name: da.from_array(field, field.array.chunks, meta=np.empty(0, field.dtype))
+            for name, field in stored.items()
+        }
+    )
+
+
+def load_header(path: Path) -> Header:
+    """The header of a store of either kind that has all its chunks."""
+    with _opened(path) as (header, _):
+        return header
+
+
+class _StoredField:
+    """An array in a folder, which may be damaged or replaced between one read and the next."""
+
+    def __init__(self, path: Path, array: AnyArray) -> None:
+        self.path, self.array, self.written = path, array, _written(path)
+        self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
+
+    def __dask_tokenize__(self) -> tuple[str, str, int]:
+        return str(self.path), self.array.path, self.written
+
+    def __getitem__(self, index: Any) -> Array:
+        with _blaming(self.path):
+            values = np.asarray(self.array[index])
+        if _written(self.path) != self.written:
+            raise ValueError(f"{self.path} has changed since it was opened. Open it again.")
+        return values
+
+
+def _written(folder: Path) -> int:
+    return (folder / "zarr.json").stat().st_mtime_ns
+
+
+def _write_eagerly(flow: Flow, group: zarr.Group, progress: Progress) -> None:
+    for done, (name, values) in enumerate(flow.fields.items(), start=1):
+        _create(group, name, values, (_CHUNK_SIDE, _CHUNK_SIDE))[...] = values
+        progress(done / len(flow.fields))
+
+
+def _write_lazily(flow: Flow, group: zarr.Group, progress: Progress) -> None:
+    import dask.array as da
+
+    from ..graph import run_graph
+
+    sources, targets = [], []
+    for name, values in flow.fields.items():
+        values = da.asarray(values)
+        targets.append(_create(group, name, values, values.chunksize[-2:]))
+        # One task to a chunk, so that tasks need no lock and can be run again.
+        sources.append(values.rechunk(targets[-1].chunks))
+    run_graph(*da.store(sources, targets, lock=False, compute=False), progress=progress)
+
+
+def _create(group: zarr.Group, name: str, values: AnyArray, tile: tuple[int, int]) -> AnyArray:
+    directions = values.shape[:1] if FIELDS[name].per_direction else ()
+    frame_axes = values.ndim - 2 - len(directions)
+    return group.create_array(
+        name,
+        shape=values.shape,
+        dtype=values.dtype,
+        chunks=(*directions, *(1,) * frame_axes, *map(min, tile, values.shape[-2:])),
+        fill_value=FIELDS[name].missing,
+        compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
+        # Zarr reads a missing chunk as empty. With none left out, a missing one shows damage.
+        config={"write_empty_chunks": True},
+    )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Header, dict[str, AnyArray]]]:
+    with _blaming(path):
+        if not path.is_dir():
+            zipfile.ZipFile(path).close()
+        store = LocalStore(path.resolve(), read_only=True) if path.is_dir() else ZipStore(path)
+    with store:
+        with _blaming(path):
+            group = zarr.open_group(store, mode="r", zarr_format=3)
+        header = read_header(group.attrs.get(_ATTRIBUTE), path)
+        with _blaming(path):
+            arrays: dict[str, AnyArray] = {name: group[name] for name in header.fields}
+            for name, array in arrays.items():
+                if array.shape != header.shape(name) or not _is_whole(array):
+                    raise ValueError(f"part of its {name} is missing")
+        yield header, arrays
+
+
+def _is_whole(array: AnyArray) -> bool:
+    from zarr.core.sync import collect_aiterator
+
+    stored = collect_aiterator(array.store.list_prefix(f"{array.path}/c/"))
+    chunks = sum(key.rpartition("/")[2].isdigit() for key in stored)
+    return chunks == math.prod(array.cdata_shape)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Turn whatever the zip, Zarr and codec libraries raise on bad bytes into one error."""
+    try:
+        yield
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:
+        raise DamagedFileError(path, error) from error
+
+
+def _require_replaceable(path: Path) -> None:
+    """Refuse to delete anything but an empty folder, or a flow with nothing else inside."""
+    if not path.exists():
+        return
+    if path.is_dir():
+        inside = {entry.name for entry in path.iterdir()} - _LITTER
+        if not inside or (inside <= {"zarr.json", *FIELDS} and _is_marked(path)):
+            return
+    raise FileExistsError(
+        f"{path} is not a saved flow, or holds other files too, so it will not be replaced. "
+        "Move it, or choose another name."
+    )
+
+
+def _is_marked(folder: Path) -> bool:
+    description = folder / "zarr.json"
+    return description.is_file() and f'"{_ATTRIBUTE}":'.encode() in description.read_bytes()

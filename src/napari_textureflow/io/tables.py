@@ -1,0 +1,133 @@
+"""Tables as text: written to be safe in a spreadsheet, and read as spreadsheets save them."""
+
+import codecs
+import csv
+import io
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array
+from .atomic import atomic_path
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_LINES = 100
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+def save_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: str | Path) -> None:
+    """Write a table, or its parts in turn, as CSV. A failure leaves the old file."""
+    parts = [table] if isinstance(table, pd.DataFrame) else table
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        for number, part in enumerate(parts):
+            text = table_text(part, header=number == 0)
+            # Excel needs this mark to read "µm"; a plain table is better off without it.
+            if number == 0 and not text.isascii():
+                file.write(codecs.BOM_UTF8)
+            file.write(text.encode(errors="replace"))
+
+
+def table_text(table: pd.DataFrame, separator: str = ",", *, header: bool = True) -> str:
+    """A table as text that a spreadsheet takes no formula from. Use tabs for the clipboard."""
+    table = table.rename(columns=_as_text)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        table[name] = table[name].map(_as_text)
+    # With this line ending, a cell that holds either of its characters is quoted.
+    return str(table.to_csv(sep=separator, index=False, header=header, lineterminator="\r\n"))
+
+
+def _as_text(cell: Any) -> Any:
+    formula = isinstance(cell, str) and (
+        cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS)
+    )
+    return f"'{cell}" if formula else cell
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """A table that was read, with its columns named in lower case and its rows by their line."""
+
+    path: Path
+    cells: pd.DataFrame
+    separator: str
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.cells
+
+    def first_text(self, name: str) -> str | None:
+        """The first thing that is written in a column."""
+        written = self.cells[name].dropna() if name in self else ()
+        return next((text for cell in written if (text := str(cell).strip())), None)
+
+    def numbers(self, names: Iterable[str]) -> dict[str, Array]:
+        """Those of these columns that the table has. Empty cells are NaN."""
+        cells = self.cells[[name for name in dict.fromkeys(names) if name in self]]
+        columns = {name: cells[name].to_numpy(float) for name in cells.select_dtypes("number")}
+        texts = {
+            name: cells[name].astype("string").str.strip().str.lower().replace(_TRUTHS).fillna("")
+            for name in cells.columns.difference(list(columns))
+        }
+        # In a table that also has decimal points, "1,024" may be a thousand.
+        points = any((values % 1 > 0).any() for values in columns.values()) or any(
+            text.str.contains(".", regex=False).any() for text in texts.values()
+        )
+        for name, text in texts.items():
+            plain = text if points else text.str.replace(",", ".")
+            values = pd.to_numeric(plain, errors="coerce")
+            wrong = values.isna() & ~text.isin(["", "na", "nan"])
+            if wrong.any():
+                line = wrong.idxmax()
+                raise ValueError(
+                    f"{self.path}, line {line}: {name} is {cells[name][line]!r}, which is not a "
+                    "plain number. Use one decimal mark throughout, and no thousands separator."
+                )
+            columns[name] = values.to_numpy(float, na_value=np.nan)
+        return columns
+
+
+def read_table(path: Path, layouts: Sequence[Collection[str]]) -> TextTable:
+    """Read the table whose header has all the columns of one of the `layouts`."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    skipped, separator, names = _find_header(text, layouts, path)
+    last_line = text.rpartition("\n")[2]
+    if last_line.strip() and last_line.count(separator) < len(names) - 1:
+        raise ValueError(f"{path} is cut short in its last line. Copy or save it again.")
+    try:
+        cells = pd.read_csv(
+            io.StringIO(text.split("\n", skipped)[-1]),
+            sep=separator,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            index_col=False,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        raise ValueError(f"{path} is not a regular table. {error}".strip()) from error
+    cells.columns = [_tidy(name) for name in cells.columns]
+    cells.index += skipped + 2
+    return TextTable(path, cells.dropna(how="all"), separator)
+
+
+def _find_header(
+    text: str, layouts: Sequence[Collection[str]], path: Path
+) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(islice(io.StringIO(text), _MOST_TITLE_LINES)):
+        for separator in _SEPARATORS:
+            cells = csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True)
+            names = [_tidy(name) for name in next(cells, []) if name.strip()]
+            if any(set(layout) <= set(names) for layout in layouts):
+                if twice := {name for name in names if names.count(name) > 1}:
+                    raise ValueError(f"{path} has two columns named {min(twice)}. Remove one.")
+                return number, separator, names
+    wanted = " or ".join(f"({', '.join(layout)})" for layout in layouts)
+    raise ValueError(f"{path} has no header with the columns {wanted}. Save it as CSV, in UTF-8.")
+
+
+def _tidy(name: str) -> str:
+    return name.strip().lower()

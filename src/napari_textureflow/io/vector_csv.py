@@ -1,0 +1,124 @@
+"""A flow as a plain table with a row for each vector (``.tflow.csv``)."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..angles import AXIAL
+from ..arrays import Array
+from ..fields import FIELDS
+from ..flow import Flow, Texture
+from ..progress import Progress, part
+from ..vectors import flow_from_vectors, frame_labels, vector_table
+from . import orientationj
+from .header import DamagedFileError, Header, describe, read_header
+from .tables import TextTable, read_table, save_table
+
+_NEEDED = ("row", "col", "angle")
+# The column whose first cell holds the flow's header. A comment line would trip other readers.
+_HEADER = "textureflow"
+_POINTS_AT_A_TIME = 20_000
+
+
+def save_csv(flow: Flow, path: Path, progress: Progress) -> None:
+    """Write a ``.tflow.csv``."""
+    save_table(_parts(flow, progress), path)
+
+
+def load_csv(path: Path) -> Flow:
+    """Read a ``.tflow.csv``, a table like it, or OrientationJ's table of vectors."""
+    table = read_table(path, [_NEEDED, *orientationj.LAYOUTS])
+    if not all(name in table for name in _NEEDED):
+        return _on_lattice(orientationj.vector_columns(table), path)
+    frames = [name for name in table.cells if name == "frame" or name.startswith("axis_")]
+    columns = table.numbers([*frames, *_NEEDED, "direction", *FIELDS, "x", "y", "period"])
+    if (stored := _stored_header(table)) is None:
+        return _on_lattice(columns, path, **_attributes(columns, table))
+    header = read_header(stored, path)
+    # The points that have no row are all background, or all not measured.
+    signal = np.float32(0 if stored.get("background") else np.nan)
+    like = header.flow({"signal": np.broadcast_to(signal, header.shape("signal"))})
+    return _on_lattice(columns, path, like=like)
+
+
+def load_csv_header(path: Path) -> Header:
+    """The header of a ``.tflow.csv``."""
+    return read_header(_stored_header(read_table(path, [_NEEDED])), path)
+
+
+def _parts(flow: Flow, progress: Progress) -> Iterator[pd.DataFrame]:
+    header = describe(flow)
+    if flow.is_lazy:
+        flow = flow.compute(progress=part(progress, 0, 0.5))
+        progress = part(progress, 0.5, 1)
+    description = json.dumps(header | {"background": bool((flow.signal == 0).any())})
+    periods = np.array([texture.period for texture in flow.textures])
+    for table in _bands(flow, progress):
+        table["period"] = periods[np.maximum(table.get("texture", 1), 1) - 1]
+        table["step"] = round(flow.step * flow.pixel_length, 12)
+        table["unit"] = flow.unit
+        table[_HEADER] = ""
+        if len(table):
+            table.loc[0, _HEADER], description = description, ""
+            yield table
+    if description:
+        yield pd.DataFrame([{"unit": flow.unit, _HEADER: description}], columns=table.columns)
+
+
+def _bands(flow: Flow, progress: Progress) -> Iterator[pd.DataFrame]:
+    rows, cols = flow.lattice.shape
+    height = max(1, _POINTS_AT_A_TIME // cols)
+    for done, index in enumerate(np.ndindex(flow.frame_shape)):
+        for top in range(0, rows, height):
+            band = flow.frame(*index).crop(slice(top, top + height), slice(None))
+            # Without its incoherent points, a disordered image would reopen as an ordered one.
+            table = vector_table(band, incoherent=True)
+            for place, label in enumerate(frame_labels(index, flow.frame_shape).items()):
+                table.insert(place, *label)
+            yield table
+            progress((done + min(1, (top + height) / rows)) / math.prod(flow.frame_shape))
+
+
+def _stored_header(table: TextTable) -> dict[str, object] | None:
+    text = table.first_text(_HEADER)
+    try:
+        return None if text is None else dict(json.loads(text))
+    except (TypeError, ValueError) as error:
+        raise DamagedFileError(table.path, f"its {_HEADER} cell was changed") from error
+
+
+def _attributes(columns: dict[str, Array], table: TextTable) -> dict[str, Any]:
+    """What the columns tell of a flow whose header was filtered out, or never there."""
+    height, width = (_pixel_side(columns, *names) for names in (("y", "row"), ("x", "col")))
+    numbers = np.nan_to_num(columns.get("texture", np.ones_like(columns["row"])), nan=1)
+    periods = columns.get("period", np.full_like(numbers, AXIAL))
+    given = np.isfinite(periods)
+    if not np.all((periods[given] > 0) & (periods[given] <= 360)):
+        raise ValueError(f"{table.path}: the period must be above 0, and up to 360 degrees.")
+    period_of = dict(zip(numbers[given], periods[given], strict=True))
+    count = int(numbers.clip(1, 255).max(initial=1))
+    return {
+        "pixel_size": (height or width or 1.0, width or height or 1.0),
+        "unit": table.first_text("unit") or "pixel",
+        "textures": [Texture(float(period_of.get(n + 1, AXIAL))) for n in range(count)],
+    }
+
+
+def _pixel_side(columns: dict[str, Array], physical: str, pixels: str) -> float | None:
+    if physical not in columns:
+        return None
+    usable = (columns[pixels] > 0) & (columns[physical] > 0)
+    ratios = columns[physical][usable] / columns[pixels][usable]
+    return float(f"{np.median(ratios):.9g}") if usable.any() else None
+
+
+def _on_lattice(columns: dict[str, Array], path: Path, **attributes: Any) -> Flow:
+    try:
+        return flow_from_vectors(columns, **attributes)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error

@@ -1,0 +1,275 @@
+"""A flow as a table of vectors, and any table of vectors as a flow."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import angles
+from .arrays import Array, Fields
+from .fields import FIELDS, MAX_DIRECTIONS
+from .flow import Flow, Texture
+from .gridding import extend_lattice, find_lattice, nearest_points
+from .lattice import Lattice
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: The most points, over all frames, that the lattice under a table of vectors may have.
+MAX_POINTS = 50_000_000
+
+# Vectors in one cell are one direction if they differ by less than this share of the period.
+_SAME_DIRECTION = 1 / 12
+# The power of length in each field that has one. Tables hold these in physical units.
+_LENGTH_POWER = {"spacing": 1, "kappa_t": -1, "kappa_n": -1}
+
+
+def frame_columns(count: int) -> list[str]:
+    """The names of the columns that hold the indices of `count` leading axes."""
+    return ["frame"] if count == 1 else [f"axis_{axis}" for axis in range(count)]
+
+
+def frame_labels(index: Sequence[Any], frame_shape: tuple[int, ...]) -> dict[str, Any]:
+    """The columns that say which frame: its running number and, if several, each axis's index."""
+    by_axis = dict(zip(frame_columns(len(frame_shape)), index, strict=True))
+    return {"frame": np.ravel_multi_index(tuple(index), frame_shape)} | by_axis if by_axis else {}
+
+
+def vector_table(flow: Flow, *, incoherent: bool = False) -> "pd.DataFrame":
+    """One row for each vector of a flow, in the order of frame, row, column and direction.
+
+    `row` and `col` are the vector's centre in image pixels. All other lengths, `x` and `y` among
+    them, are in ``flow.unit``. `direction` is 1 for the strongest at its point. With `incoherent`,
+    each point with signal but no direction has a row too, whose `direction` is 0.
+    """
+    import pandas as pd
+
+    flow = flow.compute() if flow.is_lazy else flow
+    listed = np.moveaxis(np.isfinite(flow.fields["angle"]), 0, -1).copy()
+    if incoherent:
+        listed[..., 0] |= flow.signal > 0
+    *point, rank = np.nonzero(listed)
+    values = {
+        name: flow.fields[name][(rank, *point) if field.per_direction else tuple(point)]
+        for name, field in FIELDS.items()
+        if name in flow.fields
+    }
+    for name in values.keys() & _LENGTH_POWER:
+        values[name] = values[name] * np.float32(flow.pixel_length ** _LENGTH_POWER[name])
+    if "texture" in values:
+        own = np.array([(texture.direction, texture.period) for texture in flow.textures], "f4")
+        direction, period = own[values["texture"].clip(1) - 1].T
+        values["rotation"] = angles.wrap(values["angle"] - direction, period)
+    row, col = flow.lattice.rows[point[-2]], flow.lattice.cols[point[-1]]
+    return pd.DataFrame(
+        {
+            **frame_labels(point[:-2], flow.frame_shape),
+            "row": row,
+            "col": col,
+            "x": (col * flow.pixel_size[1]).round(12),
+            "y": (row * flow.pixel_size[0]).round(12),
+            "direction": np.where(np.isnan(values["angle"]), 0, rank + 1),
+            **values,
+        }
+    )
+
+
+def flow_from_vectors(
+    table: "Mapping[str, Any] | pd.DataFrame",
+    *,
+    like: Flow | None = None,
+    pixel_size: tuple[float, float] = (1.0, 1.0),
+    unit: str = "pixel",
+    textures: Sequence[Texture] = (Texture(),),
+) -> Flow:
+    """Put vectors, on a grid or scattered, on a lattice. It is the inverse of `vector_table`.
+
+    Vectors on a grid keep it, and scattered ones get a lattice as dense as they are. Each goes to
+    the nearest point. There, those that agree are averaged, and the three strongest directions are
+    kept. Points without a vector count as not measured. The lattice may have `MAX_POINTS` points.
+
+    Parameters
+    ----------
+    table : DataFrame, or columns by name
+        `row`, `col` and `angle` are needed, and the other columns of `vector_table` are used.
+    like : Flow, optional
+        The flow that the vectors came from. Its lattice is used, extended to hold them all; its
+        background stays background; and all its attributes are kept, the next three included.
+    pixel_size, unit, textures
+        As in `Flow`.
+    """
+    frame_names = _frame_names(table, like)
+    columns = _read_columns(table, frame_names)
+    places = np.stack([columns["row"], columns["col"]], axis=1)
+    frames = [_indices(columns[name], name, 0, MAX_POINTS) for name in frame_names]
+    if like is None:
+        if np.isnan(columns["angle"]).all():
+            raise ValueError("There are no vectors. Estimate a flow first, or choose other data.")
+        lattice = find_lattice(places, frames)
+        like = Flow({}, lattice, _extent(lattice), pixel_size, unit, tuple(textures))
+    lattice = extend_lattice(like.lattice, places)
+    shape = _checked_shape(like, frames, lattice)
+    columns["point"] = np.ravel_multi_index((*frames, *nearest_points(lattice, places)), shape)
+    for name in columns.keys() & _LENGTH_POWER:
+        columns[name] = columns[name] / like.pixel_length ** _LENGTH_POWER[name]
+    fields = _direction_fields(columns, like.textures, shape)
+    fields |= _point_fields(columns, _background(like, lattice, shape))
+    return like.replace(fields=fields, lattice=lattice)
+
+
+def _frame_names(table: Any, like: Flow | None) -> list[str]:
+    if like is not None:
+        return frame_columns(len(like.frame_shape))
+    count = 0
+    while f"axis_{count}" in table:
+        count += 1
+    return frame_columns(count if count > 1 else int("frame" in table))
+
+
+def _read_columns(table: Any, frame_names: list[str]) -> dict[str, Array]:
+    """The usable rows of the known columns, as numbers, with defaults for what is missing."""
+    needed = [*frame_names, "row", "col", "angle"]
+    if missing := [name for name in needed if name not in table]:
+        raise ValueError(f"The table of vectors needs these columns too: {', '.join(missing)}.")
+    columns = {}
+    for name in dict.fromkeys([*needed, "direction", *FIELDS]):
+        if name in table:
+            try:
+                values = np.asarray(table[name], np.float64)
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"The vectors' {name} must be numbers: {error}.") from error
+            columns[name] = np.where(np.isfinite(values), values, np.nan)
+    if any(values.shape != (columns["row"].size,) for values in columns.values()):
+        raise ValueError("The table of vectors must have columns of one length.")
+    for name in ("direction", "confidence"):
+        columns[name] = np.nan_to_num(columns.get(name, np.ones_like(columns["row"])), nan=1)
+    if not np.all((columns["confidence"] >= 0) & (columns["confidence"] <= 1)):
+        raise ValueError("The vectors' confidence must be from 0 to 1.")
+    usable = np.isfinite(columns["angle"]) | (columns.get("signal", 0) > 0)
+    if np.isnan(columns["row"] + columns["col"])[usable].any():
+        raise ValueError("Some vectors have no position. Give each a row and a col, or remove it.")
+    return _take(columns, usable)
+
+
+def _indices(values: Array, name: str, low: int, high: int) -> Array:
+    # A layer's float32 coordinates are a little off.
+    whole = np.rint(values)
+    wrong = ~((whole >= low) & (whole <= high) & (abs(values - whole) < 1e-3))
+    if wrong.any():
+        raise ValueError(
+            f"A vector's {name} must be a whole number from {low} to {high:,}, "
+            f"not {values[wrong][0]:g}."
+        )
+    indices: Array = whole.astype(np.intp)
+    return indices
+
+
+def _extent(lattice: Lattice) -> tuple[int, int]:
+    """The smallest image that reaches to the last cell's far edge."""
+    height, width = (
+        max(1, math.ceil(origin + (count - 0.5) * step - 1e-3))
+        for count, step, origin in zip(lattice.shape, lattice.step, lattice.origin, strict=True)
+    )
+    return height, width
+
+
+def _checked_shape(like: Flow, frames: list[Array], lattice: Lattice) -> tuple[int, ...]:
+    from .graph import require_memory
+
+    known = like.frame_shape if like.fields else (1,) * len(frames)
+    counts = (int(index.max(initial=n - 1)) + 1 for index, n in zip(frames, known, strict=True))
+    shape = (*counts, *lattice.shape)
+    if math.prod(shape) > MAX_POINTS:
+        raise ValueError(
+            f"These vectors need a lattice of {' x '.join(map(str, shape))} points, and the limit "
+            f"is {MAX_POINTS:,}. Remove any that lie far from the rest, or take fewer frames."
+        )
+    require_memory(math.prod(shape) * len(FIELDS) * 4)
+    return shape
+
+
+def _direction_fields(
+    columns: dict[str, Array], textures: Sequence[Texture], shape: tuple[int, ...]
+) -> Fields:
+    vectors = _take(columns, np.isfinite(columns["angle"]))
+    names = [name for name in FIELDS if name in vectors and FIELDS[name].per_direction]
+    texture = np.nan_to_num(vectors.get("texture", np.ones_like(vectors["angle"])), nan=1)
+    vectors["texture"] = _indices(texture, "texture", 1, len(textures))
+    vectors["period"] = np.array([one.period for one in textures])[vectors["texture"] - 1]
+    vectors = _merged(vectors)
+    _wrap_angles(vectors)
+    rank = np.arange(len(vectors["point"])) - _first_at_point(vectors["point"])
+    vectors, rank = _take(vectors, rank < MAX_DIRECTIONS), rank[rank < MAX_DIRECTIONS]
+    fields = {}
+    for name in names:
+        field = FIELDS[name]
+        fields[name] = field.blank((rank.max(initial=0) + 1, *shape))
+        values = np.nan_to_num(vectors[name], nan=field.missing)
+        fields[name].reshape(-1, math.prod(shape))[rank, vectors["point"]] = values
+    return fields
+
+
+def _merged(vectors: dict[str, Array]) -> dict[str, Array]:
+    """One vector for each group that agrees at a point, sorted by point, strongest first."""
+    order = np.lexsort((-vectors["confidence"], vectors["direction"], vectors["point"]))
+    vectors = _take(vectors, order)
+    angle, period, count = vectors["angle"], vectors["period"], len(order)
+    leader, turn = np.zeros(count, np.intp), np.zeros(count)
+    waiting = np.arange(count)
+    # Each round, the first vector still waiting at each point gathers those that agree with it.
+    # Their angles soon cover the circle, so the rounds are few however crowded the point is.
+    kinds = vectors["texture"], vectors["direction"].clip(1, MAX_DIRECTIONS).round()
+    while waiting.size:
+        first = waiting[_first_at_point(vectors["point"][waiting])]
+        leader[waiting] = first
+        turn[waiting] = angles.difference(angle[waiting], angle[first], period[waiting])
+        agrees = abs(turn[waiting]) < _SAME_DIRECTION * period[waiting]
+        for kind in kinds:
+            agrees &= kind[waiting] == kind[first]
+        waiting = waiting[~agrees]
+    weight = vectors["confidence"] + 1e-9
+    leaders = np.flatnonzero(leader == np.arange(count))
+    total = np.bincount(leader, weight)[leaders]
+    merged = _take(vectors, leaders)
+    merged["angle"] = merged["angle"] + np.bincount(leader, weight * turn)[leaders] / total
+    return _take(merged, np.lexsort((-total, merged["direction"], merged["point"])))
+
+
+def _wrap_angles(vectors: dict[str, Array]) -> None:
+    period = vectors["period"].astype(np.float32)
+    wrapped = angles.wrap((vectors["angle"] % period).astype(np.float32), period)
+    reversed_ = np.cos(np.radians(vectors["angle"] - wrapped)) < -0.99
+    for name in vectors.keys() & {"kappa_t", "kappa_n"}:
+        vectors[name] = np.where(reversed_, -vectors[name], vectors[name])
+    vectors["angle"] = wrapped
+
+
+def _background(like: Flow, lattice: Lattice, shape: tuple[int, ...]) -> Array:
+    background = np.zeros(shape, bool)
+    if like.fields:
+        corner = nearest_points(lattice, np.array([like.lattice.origin]))
+        starts = (0,) * len(like.frame_shape) + tuple(index[0] for index in corner)
+        window = tuple(slice(a, a + n) for a, n in zip(starts, like.signal.shape, strict=True))
+        background[window] = np.asarray(like.signal) == 0
+    return background
+
+
+def _point_fields(columns: dict[str, Array], background: Array) -> Fields:
+    columns = {"signal": np.ones_like(columns["angle"])} | columns
+    fields = {}
+    for name in (name for name in FIELDS if name in columns and not FIELDS[name].per_direction):
+        fields[name] = FIELDS[name].blank(background.shape)
+        fields[name].flat[columns["point"]] = columns[name]
+    fields["signal"][background & np.isnan(fields["signal"])] = 0
+    return fields
+
+
+def _first_at_point(points: Array) -> Array:
+    """For each of the sorted `points`, the index of the first that equals it."""
+    starts = np.where(np.diff(points, prepend=-1) != 0, np.arange(len(points)), 0)
+    return np.maximum.accumulate(starts)
+
+
+def _take(columns: dict[str, Array], rows: Array) -> dict[str, Array]:
+    return {name: values[rows] for name, values in columns.items()}
