@@ -1,0 +1,1 @@
+"""Numbers from a flow: summaries, distributions, defects, regions and streamlines."""

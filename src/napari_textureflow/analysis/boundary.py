@@ -1,0 +1,192 @@
+"""How a flow lies to the nearest boundary of a region, against the distance from it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import angles
+from ..arrays import Array
+from ..flow import Flow
+from ..progress import Progress, part, silent
+from .blocks import Block, Frame, each_frame
+from .labels import Labels
+from .outlines import MARGIN, trace_outlines
+from .tables import check_length, make_table, pixel_area
+from .weights import Weights, common_period, flow_period, phasor, ratio
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+#: By default there are about this many bands across the image.
+_BANDS = 40
+
+
+def angle_to_boundary(
+    flow: Flow,
+    labels: Labels,
+    *,
+    band: float | None = None,
+    max_distance: float | None = None,
+    progress: Progress = silent,
+) -> "DataFrame":
+    """The angle between a flow and the nearest boundary, by frame, label and band of distance.
+
+    Parameters
+    ----------
+    flow
+        A lazy flow is read block by block.
+    labels
+        The regions, such as tumours, as for `summarize`. The image's edge is no boundary.
+    band
+        The width of the bands, in the flow's unit. By default, a round 40th of the image.
+    max_distance
+        Leave out the points that are farther than this from their boundary.
+
+    Returns
+    -------
+    DataFrame
+        ``distance`` is negative inside the region. ``mean_angle`` is 0 along the boundary and 90
+        across it. docs/analysis.md defines the columns.
+    """
+    if labels is None:
+        raise ValueError("Give the labels or shapes whose boundaries the angles are measured to.")
+    check_length("band", band)
+    check_length("max_distance", max_distance)
+    band = band or _round_length(max(np.multiply(flow.image_shape, flow.pixel_size)) / _BANDS)
+    rows = []
+    for frame in each_frame(flow, labels, progress):
+        found = frame.map(trace_outlines, part(frame.progress, 0, 0.3), margin=MARGIN)
+        boundaries = _Boundaries(np.concatenate(found), flow.pixel_size, flow.image_shape)
+        add_up = partial(_add_up, boundaries=boundaries, band=band, most=max_distance or math.inf)
+        rows.append(_frame_rows(frame, frame.map(add_up, part(frame.progress, 0.3, 1)), band))
+    return make_table(flow, rows).assign(unit=flow.unit)
+
+
+@dataclass(frozen=True)
+class _Boundaries:
+    """Close points along every boundary, as `trace_outlines` gives them."""
+
+    points: Array
+    pixel_size: tuple[float, float]
+    image_shape: tuple[int, int]
+
+    def nearest(self, places: Array, regions: Array | None, most: float) -> tuple[Array, Array]:
+        """The distance to the nearest point and its index: on any boundary, or on that of `regions`."""
+        places = places * self.pixel_size
+        if regions is None:
+            found: tuple[Array, Array] = self._tree.query(places, distance_upper_bound=most)
+        else:
+            bound = min(most, self._apart / 2)
+            found = self._trees.query(self._lifted(places, regions), distance_upper_bound=bound)
+        return found
+
+    @property
+    def _apart(self) -> float:
+        return 4 * math.hypot(*np.multiply(self.image_shape, self.pixel_size))
+
+    def _lifted(self, places: Array, regions: Array) -> Array:
+        # With each region on a plane of its own, one tree serves as a tree for each.
+        return np.column_stack([places, regions * self._apart])
+
+    @cached_property
+    def _tree(self) -> Any:
+        return _build_tree(self.points["place"] * self.pixel_size)
+
+    @cached_property
+    def _trees(self) -> Any:
+        places = self.points["place"] * self.pixel_size
+        return _build_tree(self._lifted(places, self.points["region"]))
+
+
+def _build_tree(places: Array) -> Any:
+    from scipy.spatial import KDTree
+
+    # These options make queries from far off a curve several times quicker.
+    return KDTree(places, leafsize=32, balanced_tree=False, compact_nodes=False)
+
+
+def _add_up(block: Block, boundaries: _Boundaries, band: float, most: float) -> tuple[Array, Array]:
+    """The ``(region, band)`` pairs of a block, and their sums."""
+    flow, cover = block.flow, block.cover
+    cells = np.outer(*map(np.diff, block.edges)).ravel()
+    places = flow.positions.reshape(-1, 2)
+    uncovered = cells - cover.sum(axis=0)
+    outside = np.flatnonzero(uncovered > 0)
+    inner, own = boundaries.nearest(places[cover.indices], block.regions[block.owners], most)
+    outer, other = boundaries.nearest(places[outside], None, most)
+
+    near = np.isfinite(np.concatenate([inner, outer]))
+    bands = np.concatenate(
+        [-1 - inner[np.isfinite(inner)] // band, outer[np.isfinite(outer)] // band]
+    )
+    points = np.concatenate([cover.indices, outside])[near]
+    pixels = np.concatenate([cover.data, uncovered[outside]])[near]
+    nearest = boundaries.points[np.concatenate([own, other])[near]]
+    keys = np.column_stack([nearest["region"], bands.astype(np.int64)])
+    return _grouped(keys, _terms(flow, points, nearest["tangent"]) * pixels)
+
+
+def _terms(flow: Flow, points: Array, tangent: Array) -> Array:
+    """What a pixel at each of `points` adds to the sums that `_frame_rows` divides."""
+
+    def at_points(values: Array) -> Array:
+        return values.reshape(*values.shape[:-2], -1)[..., points]
+
+    # A boundary has no head or tail.
+    weights = Weights(flow, common_period(flow_period(flow), angles.AXIAL))
+    period, widest = weights.period, weights.period / 2
+    acute = np.nan_to_num(abs(angles.difference(at_points(flow.fields["angle"]), tangent, period)))
+    weight = at_points(weights.signal * weights.strengths)
+    return np.stack(
+        [
+            np.ones(len(points)),
+            at_points(weights.present.any(axis=0)),
+            at_points(weights.mass),
+            (at_points(weights.order) * phasor(-tangent, period)).real,
+            weight.sum(axis=0),
+            (weight * acute).sum(axis=0),
+            (weight * (acute < widest / 3)).sum(axis=0),
+            (weight * (acute > 2 * widest / 3)).sum(axis=0),
+        ]
+    )
+
+
+def _grouped(keys: Array, terms: Array) -> tuple[Array, Array]:
+    """The distinct rows of `keys`, sorted, and the sums of the columns of `terms` for each."""
+    order = np.lexsort(keys.T[::-1])
+    keys = keys[order]
+    firsts = np.flatnonzero(np.diff(keys, axis=0, prepend=keys[:1] - 1).any(axis=1))
+    return keys[firsts], np.add.reduceat(terms[:, order], firsts, axis=1)
+
+
+def _frame_rows(frame: Frame, blocks: list[tuple[Array, Array]], band: float) -> dict[str, Any]:
+    keys, sums = zip(*blocks, strict=True)
+    pairs, totals = _grouped(np.concatenate(keys), np.concatenate(sums, axis=1))
+    # A region with no boundary near any point still gets a row.
+    empty = np.setdiff1d(frame.census.regions, pairs[:, 0])
+    regions = np.concatenate([pairs[:, 0], empty])
+    order = regions.argsort(kind="stable")
+    distance = np.concatenate([(pairs[:, 1] + 0.5) * band, np.full(len(empty), np.nan)])[order]
+    pixels, flowing, mass, along, weight, acute, parallel, perpendicular = np.pad(
+        totals, [(0, 0), (0, len(empty))]
+    )[:, order]
+    return {
+        "frame": frame.index,
+        "label": frame.plane.names(regions[order]),
+        "distance": distance,
+        "area": pixels * pixel_area(frame.flow),
+        "flow_share": ratio(flowing, pixels),
+        "mean_angle": ratio(acute, weight),
+        "alignment": ratio(along, mass),
+        "parallel_share": ratio(parallel, weight),
+        "perpendicular_share": ratio(perpendicular, weight),
+    }
+
+
+def _round_length(length: float) -> float:
+    """The nearest of 1, 2 or 5 times a power of ten."""
+    decade = 10.0 ** math.floor(math.log10(length))
+    return min((one * decade for one in (1, 2, 5, 10)), key=lambda one: abs(math.log(one / length)))

@@ -1,0 +1,60 @@
+"""Histograms of angles, for rose plots."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import Array
+from ..flow import Flow
+from ..progress import Progress, silent
+from .blocks import Block, each_frame
+from .labels import Labels
+from .tables import make_table
+from .weights import Weights, flow_period, ratio
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MOST_BINS = 3600
+
+
+def angle_distribution(
+    flow: Flow, labels: Labels = None, *, bins: int = 36, progress: Progress = silent
+) -> "DataFrame":
+    """The histogram of measured angles: one row for each frame, label and bin.
+
+    `labels` are as for `summarize`, and the `bins` cover the flow's period.
+
+    Returns
+    -------
+    DataFrame
+        ``angle`` is the bin's centre. ``share`` counts every measured direction by its strength
+        and signal; it adds up to 1, or is NaN in a region without flow.
+    """
+    if not (1 <= bins <= _MOST_BINS and bins == int(bins)):
+        raise ValueError(f"bins must be a whole number from 1 to {_MOST_BINS}, not {bins}.")
+    bins, period, rows = int(bins), flow_period(flow), []
+    for frame in each_frame(flow, labels, progress):
+        blocks = frame.map(partial(_count, bins=bins, period=period), frame.progress)
+        counts = frame.census.gather(blocks)
+        rows.append(
+            {
+                "frame": frame.index,
+                "label": np.repeat(frame.labels, bins),
+                "angle": np.tile((np.arange(bins) + 0.5) * period / bins, len(counts)),
+                "share": ratio(counts, counts.sum(axis=1, keepdims=True)).ravel(),
+            }
+        )
+    return make_table(flow, rows)
+
+
+def _count(block: Block, bins: int, period: float) -> tuple[Array, Array]:
+    weights = Weights(block.flow, period)
+    counts = np.zeros((len(block.regions), bins))
+    for angle, strength in zip(block.flow.fields["angle"], weights.strengths, strict=True):
+        index = (np.nan_to_num(angle).astype(np.float64) * bins / period).astype(np.intp) % bins
+        counts += block.histogram(
+            index.ravel()[block.cover.indices], bins, weights.signal * strength
+        )
+    return block.regions, counts

@@ -1,0 +1,201 @@
+"""The regions that a user asks about, in one form: runs of pixels, read a window at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..arrays import AnyArray, Array
+from ..flow import Flow
+from ..graph import as_dask, is_lazy
+from ..lattice import nearest
+from .shapes import Shape, fill, union
+
+#: None for the whole image, a label image or mask (with or without frames), or shapes.
+Labels: TypeAlias = AnyArray | Sequence[Shape] | None
+
+#: The label of the one region that there is when no labels are given.
+WHOLE_IMAGE = 0
+
+
+@dataclass(frozen=True)
+class LabelImage:
+    """A window of one plane of labels."""
+
+    values: AnyArray
+    #: The window's pixels.
+    rows: range
+    cols: range
+    #: For labels on the lattice: the row of `values` for each row of pixels, and so for columns.
+    lookup: tuple[Array, Array] | None = None
+
+    @property
+    def is_lazy(self) -> bool:
+        return is_lazy(self.values)
+
+    @property
+    def promised(self) -> Array:
+        """The regions that get a row even if they hold no pixel."""
+        return np.arange(1, 2 if self.values.dtype == bool else 1)
+
+    def names(self, regions: Array) -> Array:
+        return regions
+
+    def window(self, rows: range, cols: range) -> "LabelImage":
+        rows, cols = _overlap(rows, self.rows), _overlap(cols, self.cols)
+        down, across = _within(rows, self.rows), _within(cols, self.cols)
+        if self.lookup is None:
+            return LabelImage(self.values[down, across], rows, cols)
+        return LabelImage(self.values, rows, cols, (self.lookup[0][down], self.lookup[1][across]))
+
+    def pixels(self) -> Array:
+        """The label of each pixel."""
+        values: Array = self.values if self.lookup is None else self.values[np.ix_(*self.lookup)]
+        if (
+            values.dtype.kind == "f"
+            and not (np.isfinite(values) & (values == values.round())).all()
+        ):
+            raise ValueError("Labels must be whole numbers, with 0 for none. Is this an image?")
+        return values
+
+    def runs(self) -> Array:
+        """Rows of ``(region, row, start, stop)``, sorted by region."""
+        pixels = self.pixels()
+        starts = np.ones(pixels.shape, bool)
+        np.not_equal(pixels[:, 1:], pixels[:, :-1], out=starts[:, 1:])
+        flat = np.flatnonzero(starts)
+        row, col = np.divmod(flat, max(len(self.cols), 1))
+        region, start = pixels[row, col].astype(np.int64), col + self.cols.start
+        stop = start + np.diff(flat, append=pixels.size)
+        runs = np.column_stack([region, row + self.rows.start, start, stop])[region != 0]
+        ordered: Array = runs[runs[:, 0].argsort(kind="stable")]
+        return ordered
+
+
+@dataclass(frozen=True)
+class Polygons:
+    """A window of the shapes on one plane."""
+
+    corners: tuple[Array, ...]
+    #: For each polygon: its index into `labels`, and its least and greatest (row, column).
+    regions: Array
+    bounds: Array
+    labels: Array
+    rows: range
+    cols: range
+
+    is_lazy = False
+
+    @classmethod
+    def of(cls, shapes: Sequence[Shape], rows: range, cols: range) -> "Polygons":
+        corners = tuple(shape.corners() for shape in shapes)
+        labels = {name: index for index, name in enumerate(dict.fromkeys(s.label for s in shapes))}
+        regions = np.array([labels[shape.label] for shape in shapes], np.int64)
+        bounds = np.reshape([(c.min(axis=0), c.max(axis=0)) for c in corners], (-1, 2, 2))
+        return cls(corners, regions, bounds, np.array(list(labels), object), rows, cols)
+
+    @property
+    def promised(self) -> Array:
+        """The regions that get a row even if they hold no pixel."""
+        return np.arange(len(self.labels))
+
+    def names(self, regions: Array) -> Array:
+        names: Array = self.labels[regions]
+        return names
+
+    def window(self, rows: range, cols: range) -> "Polygons":
+        rows, cols = _overlap(rows, self.rows), _overlap(cols, self.cols)
+        low, high = self.bounds.swapaxes(0, 1)
+        near = ((low <= (rows.stop, cols.stop)) & (high >= (rows.start - 1, cols.start - 1))).all(1)
+        corners = tuple(self.corners[index] for index in np.flatnonzero(near))
+        regions, bounds = self.regions[near], self.bounds[near]
+        return replace(self, corners=corners, regions=regions, bounds=bounds, rows=rows, cols=cols)
+
+    def runs(self) -> Array:
+        """Rows of ``(region, row, start, stop)``, sorted by region."""
+        runs = [
+            np.insert(fill(corners, self.rows, self.cols), 0, region, axis=1)
+            for region, corners in zip(self.regions, self.corners, strict=True)
+        ]
+        return union(np.concatenate([np.empty((0, 4), np.int64), *runs]))
+
+
+Plane: TypeAlias = LabelImage | Polygons
+
+
+def cell_edges(flow: Flow) -> tuple[Array, Array]:
+    """The first row of pixels in each row of cells, then the end of the last; so for columns."""
+    edges = []
+    for axis, size in enumerate(flow.image_shape):
+        origin, step = flow.lattice.origin[axis], flow.lattice.step[axis]
+        cells = nearest((np.arange(size) - origin) / step, ((size - 1) / 2 - origin) / step)
+        edges.append(np.searchsorted(cells, np.arange(flow.lattice.shape[axis] + 1)))
+    return edges[0], edges[1]
+
+
+def label_planes(flow: Flow, labels: Labels) -> list[Plane]:
+    """The regions on each frame. Frames with the same regions share one object."""
+    frames = list(np.ndindex(flow.frame_shape))
+    if labels is None:
+        (top, bottom), (left, right) = (edges[[0, -1]] - 0.5 for edges in cell_edges(flow))
+        outline = [(top, left), (top, right), (bottom, right), (bottom, left)]
+        labels = Shape(outline, WHOLE_IMAGE)
+    if isinstance(labels, Shape):
+        labels = [labels]
+    if isinstance(labels, Sequence) and all(isinstance(shape, Shape) for shape in labels):
+        return _shape_planes(flow, labels, frames)
+    values = _label_array(flow, labels)
+    if values.ndim == 2:
+        return [_label_image(flow, values)] * len(frames)
+    return [_label_image(flow, values[frame]) for frame in frames]
+
+
+def _shape_planes(
+    flow: Flow, shapes: Sequence[Shape], frames: list[tuple[int, ...]]
+) -> list[Plane]:
+    rows, cols = map(range, flow.image_shape)
+    on_frame: dict[tuple[int, ...], list[Shape]] = {frame: [] for frame in frames}
+    if all(shape.frame is None for shape in shapes):
+        return [Polygons.of(shapes, rows, cols)] * len(frames)
+    for shape in shapes:
+        for frame in frames if shape.frame is None else [tuple(np.ravel(shape.frame).tolist())]:
+            if frame not in on_frame:
+                raise ValueError(
+                    f"Shape {shape.label!r} lies on frame {frame}, but the flow's frames have the "
+                    f"shape {flow.frame_shape}. Give frame=None for a shape on every frame."
+                )
+            on_frame[frame].append(shape)
+    return [Polygons.of(on_frame[frame], rows, cols) for frame in frames]
+
+
+def _label_array(flow: Flow, labels: Any) -> AnyArray:
+    labels = as_dask(labels) if is_lazy(labels) else np.asarray(labels)
+    if labels.dtype.kind not in "biuf":
+        raise ValueError("Labels must be an array of whole numbers, a mask, or a list of Shape.")
+    planes = (tuple(flow.image_shape), tuple(flow.lattice.shape))
+    if labels.shape[-2:] not in planes or labels.shape[:-2] not in ((), flow.frame_shape):
+        wanted = " or ".join(map(str, dict.fromkeys([planes[0], flow.frame_shape + planes[0]])))
+        raise ValueError(
+            f"The labels have the shape {labels.shape}, but the flow's image needs {wanted}. "
+            "Give labels that were drawn on that image."
+        )
+    return labels
+
+
+def _label_image(flow: Flow, values: AnyArray) -> LabelImage:
+    if values.shape == tuple(flow.image_shape):
+        return LabelImage(values, *map(range, flow.image_shape))
+    edges = cell_edges(flow)
+    rows, cols = (range(one[0], one[-1]) for one in edges)
+    down, across = (np.repeat(np.arange(len(one) - 1), np.diff(one)) for one in edges)
+    return LabelImage(np.asarray(values), rows, cols, (down, across))
+
+
+def _overlap(wanted: range, held: range) -> range:
+    start = min(max(wanted.start, held.start), held.stop)
+    return range(start, max(start, min(wanted.stop, held.stop)))
+
+
+def _within(part: range, whole: range) -> slice:
+    return slice(part.start - whole.start, part.stop - whole.start)

@@ -1,0 +1,74 @@
+"""Points along the boundaries of regions, with the direction of the boundary at each."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from .. import angles
+from ..arrays import Array
+from .blocks import Block
+from .labels import LabelImage, Polygons
+from .shapes import expand
+
+#: How many pixels of labels beyond a block bear on the tangents in it.
+MARGIN = 32
+#: Tangents are averaged over this many pixels along a boundary, as a Gaussian's sigma, so that
+#: they follow neither the pixels' staircase nor the tremor of a hand.
+_SMOOTHING = 6.0
+
+_POINT = np.dtype([("region", np.int64), ("place", np.float64, 2), ("tangent", np.float64)])
+
+
+def trace_outlines(block: Block) -> Array:
+    """The boundary points in a block, about a pixel apart, as records of `_POINT`."""
+    plane, flow = block.plane, block.flow
+    low, high = np.transpose([edges[[0, -1]] for edges in block.edges]) - 0.5
+    curves = _polygon_curves(plane) if isinstance(plane, Polygons) else _label_curves(plane)
+    found = [np.empty(0, _POINT)]
+    for region, places, headings in curves:
+        in_block = ((places >= low) & (places < high)).all(axis=1)
+        on_image = ((places >= 0) & (places <= np.subtract(flow.image_shape, 1))).all(axis=1)
+        kept = in_block & on_image
+        points = np.empty(kept.sum(), _POINT)
+        points["region"], points["place"] = region, places[kept]
+        points["tangent"] = angles.from_vector(headings[kept], flow.pixel_size)
+        found.append(points)
+    return np.concatenate(found)
+
+
+def _polygon_curves(plane: Polygons) -> Iterator[tuple[int, Array, Array]]:
+    for region, corners in zip(plane.regions, plane.corners, strict=True):
+        sides = np.roll(corners, -1, axis=0) - corners
+        counts = np.ceil(np.hypot(*sides.T)).astype(int)
+        side, index = expand(np.zeros_like(counts), counts)
+        headings = sides[side] / counts[side, None]
+        places = corners[side] + headings * (index[:, None] + 0.5)
+        # A long side was drawn on purpose, and keeps its direction up to its corners.
+        short = counts[side, None] < _SMOOTHING
+        yield region, places, np.where(short, _smoothed(headings, closed=True), headings)
+
+
+def _label_curves(plane: LabelImage) -> Iterator[tuple[int, Array, Array]]:
+    from skimage.measure import find_contours
+
+    pixels, runs = plane.pixels(), plane.runs()
+    origin = np.array([plane.rows.start, plane.cols.start])
+    regions, firsts = np.unique(runs[:, 0], return_index=True)
+    for region, own in zip(regions, np.split(runs, firsts)[1:], strict=True):
+        _, rows, starts, stops = own.T
+        top, left = np.maximum((rows.min(), starts.min()) - origin - 1, 0)
+        bottom, right = (rows.max() + 1, stops.max()) - origin + 1
+        inside = pixels[top:bottom, left:right] == region
+        for contour in find_contours(inside, 0.5) if min(inside.shape) > 1 else []:
+            closed = np.array_equal(contour[0], contour[-1])
+            places = (contour[1:] + contour[:-1]) / 2 + origin + (top, left)
+            yield region, places, _smoothed(np.diff(contour, axis=0), closed)
+
+
+def _smoothed(headings: Array, closed: bool) -> Array:
+    # Around a small region the whole window would cancel out.
+    sigma = min(_SMOOTHING, len(headings) / 8 + 0.1)
+    mode = "wrap" if closed else "reflect"
+    smoothed: Array = ndi.gaussian_filter1d(headings, sigma, axis=0, mode=mode)
+    return smoothed

@@ -1,0 +1,58 @@
+"""Regions given by their outlines. Unlike the labels of an image, they may overlap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """A polygon to summarise. It holds the pixels whose centres are inside it."""
+
+    #: The corners, ``(n, 2)`` rows and columns in image pixels.
+    outline: ArrayLike
+    #: Its name in tables. Shapes with the same label form one region.
+    label: int | str = 1
+    #: The index of the one frame that it lies on, or None for every frame.
+    frame: tuple[int, ...] | None = None
+
+    def corners(self) -> Array:
+        """The outline as a checked array."""
+        corners = np.asarray(self.outline, np.float64)
+        if corners.shape[1:] != (2,) or len(corners) < 3 or not np.isfinite(corners).all():
+            raise ValueError(
+                f"Shape {self.label!r} needs three or more corners, each a finite (row, column)."
+            )
+        return corners
+
+
+def expand(starts: Array, counts: Array) -> tuple[Array, Array]:
+    """For ranges of integers laid end to end: which range each belongs to, and its value."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) + (starts + counts - counts.cumsum())[owner]
+
+
+def fill(corners: Array, rows: range, cols: range) -> Array:
+    """The runs ``(row, start, stop)`` of pixels inside a polygon, by the even-odd rule."""
+    (row0, col0), (row1, col1) = corners.T, np.roll(corners, -1, axis=0).T
+    first, last = np.ceil(np.sort([row0, row1], axis=0)).clip(rows.start, rows.stop).astype(int)
+    edge, row = expand(first, last - first)
+    col = col0[edge] + (row - row0[edge]) * (col1 - col0)[edge] / (row1 - row0)[edge]
+    order = np.lexsort((col, row))
+    crossings = np.ceil(col[order]).clip(cols.start, cols.stop).astype(int)
+    return np.column_stack([row[order][::2], crossings.reshape(-1, 2)])
+
+
+def union(runs: Array) -> Array:
+    """Runs ``(region, row, start, stop)`` trimmed so that no region holds a pixel twice."""
+    runs = runs[np.lexsort(runs.T[2::-1])]
+    # Shifting each row of each region past the last lets one running maximum serve them all.
+    new_row = np.diff(runs[:, :2], axis=0, prepend=-1).any(axis=1)
+    shift = new_row.cumsum() * runs[:, 3].max(initial=0)
+    reached = np.maximum.accumulate(runs[:, 3] + shift)
+    runs[1:, 2] = np.maximum(runs[1:, 2], reached[:-1] - shift[1:])
+    kept: Array = runs[runs[:, 2] < runs[:, 3]]
+    return kept

@@ -1,0 +1,176 @@
+"""One row of statistics for each region of each frame. docs/analysis.md has the formulas."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from scipy import special
+
+from .. import angles
+from ..arrays import Array
+from ..flow import Flow
+from ..progress import Progress, part, silent
+from .blocks import Block, Census, Frame, each_frame
+from .correlation import Pairs, correlation_lengths
+from .curvature import curvatures
+from .families import Families
+from .interval import half_widths, part_sums
+from .labels import Labels
+from .tables import make_table, pixel_area
+from .weights import Weights, flow_period, ratio
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def summarize(
+    flow: Flow,
+    labels: Labels = None,
+    *,
+    by: Literal["texture", "family"] | None = None,
+    progress: Progress = silent,
+) -> "DataFrame":
+    """Statistics of a flow, in physical units: one row for each frame and label.
+
+    Parameters
+    ----------
+    flow
+        A lazy flow is read block by block.
+    labels
+        A label image or a mask, ``(height, width)`` or with the flow's frames, in memory or lazy;
+        the result of `find_regions`; or a list of `Shape`, which may overlap. By default the whole
+        image is one region, with the label 0.
+    by
+        Split each row by ``"texture"``, or by ``"family"`` of crossing directions.
+    progress
+        Called with the fraction done. It cancels by raising.
+
+    Returns
+    -------
+    DataFrame
+        docs/analysis.md defines the columns. What cannot be measured in a region is NaN.
+    """
+    if by not in (None, "texture", "family"):
+        raise ValueError(f"by must be 'texture', 'family' or None, not {by!r}.")
+    rows, families = [], None
+    for frame in each_frame(flow, labels, progress):
+        linked = 0.4 if by == "family" else 0
+        if by == "family":
+            families = Families.link(frame, families, part(frame.progress, 0, linked))
+        add_up = partial(_add_up, census=frame.census, by=by, families=families)
+        blocks = frame.map(add_up, part(frame.progress, linked, 1))
+        groups = list(zip(*blocks, strict=True))
+        rows.append(_frame_rows(frame, groups, by))
+    table = make_table(flow, rows)
+    settings = flow.settings.model_dump_json()
+    return table.assign(unit=flow.unit, relaxed=flow.relaxed, settings=settings)
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """What one block adds to its regions, for one texture or family or for all."""
+
+    period: float
+    regions: Array
+    totals: dict[str, Array]
+    pairs: Pairs
+
+
+def _add_up(block: Block, census: Census, by: str | None, families: Families | None) -> list[_Sums]:
+    flow = block.flow
+    if families is not None:
+        family = families.assign(flow.fields["angle"], block.corner)
+        groups = [Weights(flow, families.period, family == k + 1) for k in range(len(families))]
+    elif by == "texture":
+        texture = flow.fields.get("texture", np.uint8(1))
+        groups = [
+            Weights(flow, one.period, texture == k + 1) for k, one in enumerate(flow.textures)
+        ]
+    else:
+        groups = [Weights(flow, flow_period(flow))]
+    return [
+        _Sums(one.period, block.regions, _totals(block, one, census), Pairs.of(block, one.director))
+        for one in groups
+    ]
+
+
+def _totals(block: Block, weights: Weights, census: Census) -> dict[str, Array]:
+    flow, has_flow = block.flow, weights.present.any(axis=0)
+    totals = {
+        "signal": block.total((weights.signal > 0) | np.isfinite(flow.angle)),
+        "flow": block.total(has_flow),
+        "measured": block.total(weights.shares.any(axis=0)),
+        "parts": part_sums(block, weights, census),
+    }
+    bend, splay = curvatures(flow, weights.period)
+    quantities = {name: flow.fields[name] for name in ("scale", "spacing") if name in flow.fields}
+    quantities["curvature"] = np.sqrt(bend**2 + splay**2)
+    if weights.period >= angles.AXIAL:  # otherwise "along" and "across" could be swapped
+        quantities |= {"bend": abs(bend), "splay": abs(splay)}
+    for name, values in quantities.items():
+        shares = weights.shares * np.isfinite(values)
+        weighted = shares * np.fmax(values, 0)
+        totals[name] = np.column_stack([block.total(one.sum(axis=0)) for one in (weighted, shares)])
+    return totals
+
+
+def _frame_rows(frame: Frame, groups: Sequence[Sequence[_Sums]], by: str | None) -> dict[str, Any]:
+    """The columns of one frame, with each region's groups next to each other."""
+    statistics = [_statistics(frame, group) for group in groups]
+    columns = {name: np.column_stack([one[name] for one in statistics]) for name in statistics[0]}
+    mass = columns.pop("mass")
+    keys = {"frame": frame.index, "label": np.repeat(frame.labels, len(groups))}
+    if by is not None:
+        keys[by] = np.tile(np.arange(len(groups)) + 1, len(mass))
+        keys["fraction"] = ratio(mass, mass.sum(axis=1, keepdims=True)).ravel()
+    return keys | {name: values.ravel() for name, values in columns.items()}
+
+
+def _statistics(frame: Frame, blocks: Sequence[_Sums]) -> dict[str, Array]:
+    flow, census, period = frame.flow, frame.census, blocks[0].period
+    totals = {
+        name: census.gather([(one.regions, one.totals[name]) for one in blocks])
+        for name in blocks[0].totals
+    }
+    unknown = np.zeros((len(census.regions), 2))
+
+    def mean(name: str) -> Array:
+        return ratio(*totals.get(name, unknown).T)
+
+    mass, x, y = totals["parts"].sum(axis=2).T
+    order = np.minimum(ratio(np.hypot(x, y), mass), 1)
+    lengths = correlation_lengths(flow, census, [one.pairs for one in blocks])
+    sizes = (census.stops - census.starts) * np.divide(flow.pixel_size, flow.pixel_length)
+    degrees = period / (2 * np.pi)  # per radian of phase
+    directed = np.where((totals["measured"] > 0) & (order > 0), degrees, np.nan)
+    with np.errstate(divide="ignore"):
+        spread = np.sqrt(2 * np.log(1 / order))
+    return {
+        "area": census.pixels * pixel_area(flow),
+        "signal_share": ratio(totals["signal"], census.pixels),
+        "flow_share": ratio(totals["flow"], census.pixels),
+        "mean_angle": angles.wrap(np.arctan2(y, x) * directed, period),
+        "mean_angle_ci95": half_widths(totals["parts"], sizes, lengths) * directed,
+        "spread": spread * degrees,
+        "order_parameter": order,
+        "concentration": _concentration(order),
+        "mean_scale": mean("scale"),
+        "mean_spacing": mean("spacing") * flow.pixel_length,
+        "mean_bend": mean("bend") / flow.pixel_length,
+        "mean_splay": mean("splay") / flow.pixel_length,
+        "mean_curvature": mean("curvature") / flow.pixel_length,
+        "correlation_length": lengths * flow.pixel_length,
+        "period": np.full(len(mass), period),
+        "mass": mass,
+    }
+
+
+def _concentration(order: Array) -> Array:
+    """The von Mises kappa that solves ``I1(kappa) / I0(kappa) = order``."""
+    kappa = np.concatenate([[0], np.geomspace(1e-3, 1e6, 4096)])
+    resultant = special.i1e(kappa) / special.i0e(kappa)
+    # kappa (1 - order) runs smoothly from 0 to a half, so it interpolates well.
+    smooth = np.interp(order, resultant, kappa * (1 - resultant))
+    return np.where(order > resultant[-1], np.inf, ratio(smooth, 1 - order))

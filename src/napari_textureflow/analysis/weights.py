@@ -1,0 +1,104 @@
+"""How much each direction of a flow counts, and where it points on the circle of its period."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..angles import AXIAL
+from ..arrays import Array
+from ..flow import Flow
+
+
+def common_period(*periods: float) -> float:
+    """The largest period at which angles with all these periods can be compared."""
+    if len(set(periods)) == 1:
+        return periods[0]
+    return math.gcd(*(round(period * 1000) for period in periods)) / 1000
+
+
+def flow_period(flow: Flow) -> float:
+    """The period at which all of a flow's textures can be pooled."""
+    return common_period(*(texture.period for texture in flow.textures))
+
+
+def phasor(angle: Array, period: float) -> Array:
+    """``exp(2 pi i angle / period)``, or 0 where the angle is NaN."""
+    known = np.isfinite(angle)
+    phase = np.where(known, angle, 0).astype(np.float32) * np.float32(2 * np.pi / period)
+    unit = np.empty(angle.shape, np.complex64)
+    unit.real, unit.imag = np.cos(phase) * known, np.sin(phase)
+    return unit
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """`top` over `bottom`, and NaN where there was nothing to average."""
+    quotient: Array = top / np.where(bottom > 0, bottom, np.nan)
+    return quotient
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The directions of one frame in memory: all, or the `chosen` ones ``(directions, rows, cols)``."""
+
+    flow: Flow
+    period: float
+    chosen: Array | None = None
+
+    @cached_property
+    def present(self) -> Array:
+        """Which directions there are, inferred ones too."""
+        known: Array = np.isfinite(self.flow.fields["angle"])
+        return known if self.chosen is None else known & self.chosen
+
+    @cached_property
+    def signal(self) -> Array:
+        signal: Array = np.fmax(self.flow.signal, 0)
+        return signal
+
+    @cached_property
+    def strengths(self) -> Array:
+        """Each direction's share of its point's signal; 0 unless it was measured."""
+        fields = self.flow.fields
+        measured = np.isfinite(fields["angle"]) & ~fields.get("inferred", np.False_)
+        if "strength" in fields:
+            strengths = np.fmax(fields["strength"], 0) * measured
+        else:
+            strengths = _shares(np.fmax(fields["confidence"], 1e-6) * measured)
+        return strengths if self.chosen is None else strengths * self.chosen
+
+    @cached_property
+    def shares(self) -> Array:
+        """`strengths`, scaled to add up to 1 at each point that has any."""
+        return _shares(self.strengths)
+
+    @cached_property
+    def phasors(self) -> Array:
+        return phasor(self.flow.fields["angle"], self.period)
+
+    @cached_property
+    def director(self) -> Array:
+        """The mean phasor of each point's measured directions; NaN where there are none."""
+        return np.where(self.shares.any(axis=0), (self.shares * self.phasors).sum(axis=0), np.nan)
+
+    @cached_property
+    def mass(self) -> Array:
+        """What `order` is a sum over. Incoherent signal belongs to no texture or family."""
+        return self.signal if self.chosen is None else self.signal * self.strengths.sum(axis=0)
+
+    @cached_property
+    def order(self) -> Array:
+        """The sum of phasors over each point's `mass`."""
+        fields = self.flow.fields
+        if self.chosen is None and self.period == AXIAL and "order_cos" in fields:
+            mean = np.nan_to_num(fields["order_cos"] + 1j * fields["order_sin"])
+        else:
+            mean = (self.strengths * self.phasors).sum(axis=0)
+        order: Array = self.signal * mean
+        return order
+
+
+def _shares(weights: Array) -> Array:
+    shares: Array = weights / np.maximum(weights.sum(axis=0), 1e-30)
+    return shares
