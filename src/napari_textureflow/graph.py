@@ -55,7 +55,7 @@ class _Uncopied:
 
 def run_graph(*collections: Any, progress: Progress = silent) -> tuple[Any, ...]:
     """`dask.compute`, on the active `distributed.Client` if there is one."""
-    client = _active_client()
+    client = active_client()
     if client is None:
         return _run_here(collections, progress)
     return _run_on_cluster(client, collections, progress)
@@ -90,7 +90,8 @@ def require_memory(size: int) -> None:
         )
 
 
-def _active_client() -> Any:
+def active_client() -> Any:
+    """The `distributed.Client` in use, or None."""
     if "distributed" not in sys.modules:
         return None
     try:

@@ -67,19 +67,23 @@ class Settings(BaseModel):
 
     # Relaxation, after Ben-Shahar and Zucker.
     delta: float = Field(
-        default=0.25, gt=0, le=1, description="The step of each update of the confidences."
+        default=1.0, gt=0, le=1, description="The step of each update of the confidences."
     )
     beta: float = Field(
         default=0.0, ge=0, le=1, description="How much a lack of flow counts against a neighbour."
     )
     rho_min: float = Field(
-        default=0.25,
+        default=0.35,
         gt=0,
         le=1,
         description="The least confidence at which a flow keeps its edge; higher rejects more.",
     )
     max_iterations: int = Field(
-        default=30, ge=1, le=1000, description="Stop here if the consistency has not levelled off."
+        default=40,
+        ge=1,
+        le=1000,
+        description="Stop each stage (judging, then filling) here if the "
+        "consistency has not levelled off.",
     )
 
     @model_validator(mode="after")
