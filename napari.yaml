@@ -1,2 +1,97 @@
 name: napari-textureflow
 display_name: Texture Flow
+categories: [Measurement, Image Processing]
+
+contributions:
+  commands:
+    - id: napari-textureflow.select_patch
+      title: Select patch
+      python_name: napari_textureflow.plugin.select_patch:SelectPatch
+    - id: napari-textureflow.estimate
+      title: Estimate flow
+      python_name: napari_textureflow.plugin.estimate:EstimateFlow
+    - id: napari-textureflow.relax
+      title: Relax flow
+      python_name: napari_textureflow.plugin.relax:RelaxFlow
+    - id: napari-textureflow.read
+      title: Open a flow
+      python_name: napari_textureflow.plugin.files:get_reader
+    - id: napari-textureflow.write
+      title: Save a flow
+      python_name: napari_textureflow.plugin.files:write
+    - id: napari-textureflow.woven_spiral
+      title: Woven spiral, with a patch
+      python_name: napari_textureflow.plugin.sample_data:woven_spiral
+    - id: napari-textureflow.brick
+      title: Brick, with a patch
+      python_name: napari_textureflow.plugin.sample_data:brick
+    - id: napari-textureflow.tiled_fan
+      title: Tiled fan, with a patch
+      python_name: napari_textureflow.plugin.sample_data:tiled_fan
+    - id: napari-textureflow.fibres
+      title: Fibres
+      python_name: napari_textureflow.plugin.sample_data:fibres
+    - id: napari-textureflow.crossing_fibres
+      title: Crossing fibres
+      python_name: napari_textureflow.plugin.sample_data:crossing_fibres
+    - id: napari-textureflow.shaded_object
+      title: Shaded object
+      python_name: napari_textureflow.plugin.sample_data:shaded_object
+
+  widgets:
+    - command: napari-textureflow.select_patch
+      display_name: Select patch
+      tabify: true
+    - command: napari-textureflow.estimate
+      display_name: Estimate flow
+      tabify: true
+    - command: napari-textureflow.relax
+      display_name: Relax flow
+      tabify: true
+
+  menus:
+    napari/layers/measure:
+      - command: napari-textureflow.estimate
+      - command: napari-textureflow.relax
+    napari/layers/annotate:
+      - command: napari-textureflow.select_patch
+
+  readers:
+    - command: napari-textureflow.read
+      filename_patterns: ["*.tflow", "*.tflow.csv", "*.tflow.zarr"]
+      accepts_directories: true
+
+  # Other layers are accepted so that Save All Layers offers these formats too.
+  writers:
+    - command: napari-textureflow.write
+      display_name: flow
+      filename_extensions: [".tflow"]
+      layer_types: ["vectors+", "labels*", "image*", "shapes*", "points*"]
+    - command: napari-textureflow.write
+      display_name: table of vectors
+      filename_extensions: [".tflow.csv"]
+      layer_types: ["vectors+", "labels*", "image*", "shapes*", "points*"]
+    - command: napari-textureflow.write
+      display_name: flow in a folder
+      filename_extensions: [".tflow.zarr"]
+      layer_types: ["vectors+", "labels*", "image*", "shapes*", "points*"]
+
+  sample_data:
+    - command: napari-textureflow.woven_spiral
+      key: woven_spiral
+      display_name: Woven spiral, with a patch
+    - command: napari-textureflow.brick
+      key: brick
+      display_name: Brick, with a patch
+    - command: napari-textureflow.tiled_fan
+      key: tiled_fan
+      display_name: Tiled fan, with a patch
+    - command: napari-textureflow.fibres
+      key: fibres
+      display_name: Fibres
+    - command: napari-textureflow.crossing_fibres
+      key: crossing_fibres
+      display_name: Crossing fibres
+    - command: napari-textureflow.shaded_object
+      key: shaded_object
+      display_name: Shaded object

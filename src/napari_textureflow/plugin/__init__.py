@@ -1,0 +1,1 @@
+"""The napari plugin. Only this package imports napari, magicgui or Qt."""

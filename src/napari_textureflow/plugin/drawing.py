@@ -1,0 +1,74 @@
+"""What a layer of ours remembers: the whole flow, and what was drawn of it."""
+
+import dataclasses
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from napari.layers import Layer
+
+from ..arrays import AnyArray
+from ..flow import Flow
+from ..patch import Patch
+from .placement import Placement
+from .strokes import Strokes
+
+METADATA_KEY = "textureflow"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Drawing:
+    """Kept in a layer's metadata. It is replaced, never changed, since copies share it."""
+
+    flow: Flow
+    placement: Placement
+    #: The patches that the flow was measured with, if they are known.
+    patches: tuple[Patch, ...] = ()
+    #: Of a Vectors layer. The layer has copies, so that an edit in place is noticed.
+    strokes: Strokes | None = None
+    #: Of a Labels layer.
+    checksum: int | None = None
+    #: Of a panel's output: the name that it asked for, and the one that napari gave.
+    wanted_name: str | None = None
+    name: str | None = None
+
+    @staticmethod
+    def of(layer: Layer | Mapping[str, Any]) -> "Drawing | None":
+        """The drawing of a layer or of a writer's state; None if it is not ours."""
+        metadata = layer["metadata"] if isinstance(layer, Mapping) else layer.metadata
+        drawing = metadata.get(METADATA_KEY)
+        return drawing if isinstance(drawing, Drawing) else None
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some attributes changed."""
+        return dataclasses.replace(self, **changes)
+
+    def attach(self, layer: Layer) -> None:
+        """Make this the layer's drawing."""
+        layer.metadata[METADATA_KEY] = self
+
+    def holds(self, vectors: AnyArray) -> bool:
+        """Whether these are still the vectors that were drawn."""
+        return self.strokes is not None and np.array_equal(vectors, self.strokes.vectors)
+
+    def paints(self, labels: AnyArray) -> bool:
+        """Whether these are still the labels that were drawn."""
+        return checksum(labels) == self.checksum
+
+    def is_intact(self, layer: Layer) -> bool:
+        """Whether drawing on `layer` again would lose nothing of the user's."""
+        if self.strokes is not None:
+            return self.holds(layer.data) and bool(layer.features.equals(self.strokes.features))
+        return self.paints(layer.data)
+
+    def is_replaceable(self, layer: Layer) -> bool:
+        """Whether `layer` is an output that the user has not edited, moved or renamed."""
+        unmoved = Placement.of(layer) == self.placement
+        return layer.name == self.name and unmoved and self.is_intact(layer)
+
+
+def checksum(labels: AnyArray) -> int | None:
+    """It changes when the user paints. Lazy labels cannot be painted on, and have none."""
+    return zlib.crc32(np.ascontiguousarray(labels).data) if isinstance(labels, np.ndarray) else None

@@ -1,0 +1,93 @@
+"""napari's reader and writer of flows."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import napari
+from napari.components import ViewerModel
+from napari.layers import Image
+from napari.utils.notifications import show_warning
+
+from ..flow import Flow
+from ..io.flows import SUFFIXES
+from .drawing import Drawing
+from .follower import follow
+from .layer_flow import LayerFlow
+from .outputs import LayerData, flow_layers
+from .placement import Placement, is_placed
+
+Paths = str | Sequence[str]
+
+
+def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
+    """`read`, if every path is named as a flow."""
+    return read if all(one.name.lower().endswith(SUFFIXES) for one in _paths(path)) else None
+
+
+def read(path: Paths) -> list[LayerData]:
+    """The layers of each saved flow."""
+    viewer, layers = napari.current_viewer(), []
+    for one in _paths(path):
+        flow = Flow.load(one)
+        if viewer is not None:
+            follow(viewer)
+            flow = on_its_image(flow, viewer)
+        layers += flow_layers(flow, layer_name(one))
+    return layers
+
+
+def write(path: str, layers: Sequence[LayerData]) -> list[str]:
+    """Save the one flow among `layers`. Its Labels layers are made again when it is opened."""
+    vectors = [(data, state) for data, state, kind in layers if kind == "vectors"]
+    others = [
+        f"“{state['name']}”"
+        for data, state, kind in layers
+        if kind != "vectors" and not ((drawing := Drawing.of(state)) and drawing.paints(data))
+    ]
+    try:
+        if len(vectors) != 1:
+            raise ValueError("A file holds one flow. Select one Vectors layer, and save that.")
+        LayerFlow.of_state(*vectors[0]).flow().save(path)
+    except ValueError as error:  # napari would report this as "no plugin found"
+        raise OSError(f"{Path(path).name} was not saved. {error}") from error
+    if others:
+        show_warning(
+            f"{Path(path).name} holds the flow alone. Save {', '.join(others)} separately."
+        )
+    return [path]
+
+
+def layer_name(path: Path) -> str:
+    """A file's name without its ending."""
+    endings = (suffix for suffix in SUFFIXES if path.name.lower().endswith(suffix))
+    return path.name[: -len(next(endings, path.suffix)) or None]
+
+
+def on_its_image(flow: Flow, viewer: ViewerModel) -> Flow:
+    """Place a flow that was made outside napari on the topmost open image that it fits.
+
+    It fits one of its own size. A table of bare vectors does not know that size, so a flow
+    without a calibration also fits a larger image.
+    """
+    if is_placed(flow):
+        return flow
+    size = (*flow.frame_shape, *flow.image_shape)
+    images = [
+        (layer.data.shape[: layer.ndim][-len(size) :], layer)
+        for layer in reversed(viewer.layers)
+        if isinstance(layer, Image) and layer.ndim >= len(size)
+    ]
+    fitting = [layer for shape, layer in images if shape == size]
+    if flow.unit == "pixel":
+        last = (*flow.frame_shape, flow.lattice.rows[-1], flow.lattice.cols[-1])
+        fitting += [
+            layer
+            for shape, layer in images
+            if all(end <= side for end, side in zip(last, shape, strict=True))
+        ]
+    return Placement.of(fitting[0]).last_axes(len(size)).place(flow) if fitting else flow
+
+
+def _paths(path: Paths) -> list[Path]:
+    return [Path(path)] if isinstance(path, str | os.PathLike) else [Path(one) for one in path]

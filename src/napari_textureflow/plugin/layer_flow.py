@@ -1,0 +1,154 @@
+"""The flow that a Vectors layer stands for: ours, edited since, or another plugin's."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from napari.layers import Vectors
+
+from ..angles import AXIAL, from_vector
+from ..arrays import Array
+from ..fields import FIELDS
+from ..flow import Flow, Texture
+from ..vectors import flow_from_vectors, frame_columns
+from .drawing import Drawing
+from .placement import Placement
+from .strokes import Strokes
+
+# What stays true of a point when its vector is turned.
+_OF_THE_POINT = ["row", "col", "direction", "confidence", "signal", "scale", "texture", "spacing"]
+
+
+def flow_of(layer: Vectors) -> Flow:
+    """The flow of a Vectors layer, placed where the layer is now."""
+    return LayerFlow.of(layer).flow()
+
+
+@dataclass(frozen=True, eq=False)
+class LayerFlow:
+    """A snapshot of a Vectors layer, from which any thread can make its flow."""
+
+    name: str
+    vectors: Array
+    placement: Placement
+    drawing: Drawing | None
+
+    @classmethod
+    def of(cls, layer: Vectors) -> Self:
+        """The layer as it is now."""
+        return cls(layer.name, layer.data.copy(), Placement.of(layer), Drawing.of(layer))
+
+    @classmethod
+    def of_state(cls, data: Array, state: Mapping[str, Any]) -> Self:
+        """The layer that napari hands to a writer."""
+        return cls(state["name"], data, Placement.of(state), Drawing.of(state))
+
+    @property
+    def origin(self) -> Literal["whole", "edited", "foreign"]:
+        """Whether the data are the whole flow that the layer carries, or else its vectors."""
+        if self.drawing is None or self.drawing.strokes is None:
+            return "foreign"
+        if self.drawing.holds(self.vectors) and not self._is_stretched(self.drawing.placement):
+            return "whole"
+        return "edited"
+
+    def flow(self, period: float = AXIAL) -> Flow:
+        """The flow. `period` is that of another plugin's vectors, which do not say."""
+        if self.drawing is None or self.drawing.strokes is None:
+            return self._from_vectors(self._centres(), None, (Texture(period),))
+        if self.origin == "whole":
+            return self.placement.place(self._recalibrated(self.drawing.flow))
+        return self._edited(self.drawing.flow, self.drawing.strokes)
+
+    def _edited(self, whole: Flow, drawn: Strokes) -> Flow:
+        table = self._known_values(drawn)
+        leading = self.vectors[:, 0, :-2]
+        like = self._recalibrated(drawn.part.thinned).replace(relaxed=False)
+        if like.frame_shape:
+            table[frame_columns(leading.shape[1])] = leading
+            return self.placement.place(flow_from_vectors(self._with_angles(table), like=like))
+        return self._from_vectors(table, like, whole.textures)
+
+    def _from_vectors(
+        self, table: pd.DataFrame, like: Flow | None, textures: tuple[Texture, ...]
+    ) -> Flow:
+        table = self._with_angles(table)
+        leading = self.vectors[:, 0, :-2][table.index]
+        first = leading.min(axis=0)
+        if (leading != first).any():
+            table[frame_columns(len(first))], like = leading - first, None
+        size, unit = self.placement.pixel_size, self.placement.unit
+        flow = flow_from_vectors(table, like=like, pixel_size=size, unit=unit, textures=textures)
+        return self.placement.starting_at(first.tolist()).place(flow)
+
+    def _with_angles(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the vectors that have a place and a direction, with their angles."""
+        displacement = self.vectors[:, 1]
+        usable = np.isfinite(self.vectors).all(axis=(1, 2)) & displacement.any(axis=1)
+        if not usable.any():
+            raise ValueError(
+                f"“{self.name}” has no vectors. Estimate a flow first, or choose another layer."
+            )
+        lengths = abs(displacement[usable])
+        if (lengths[:, :-2] > 1e-6 * lengths.max(axis=1, keepdims=True)).any():
+            raise ValueError(
+                f"The vectors of “{self.name}” point out of the image plane. Use a layer whose "
+                "vectors lie in its last two axes."
+            )
+        angle = from_vector(displacement[:, -2:], self.placement.pixel_size)
+        return table.assign(angle=angle)[usable]
+
+    def _centres(self) -> pd.DataFrame:
+        """napari draws a vector from its position, but some plugins shift it to centre it."""
+        start, displacement = self.vectors[:, 0, -2:], self.vectors[:, 1, -2:]
+        middle = start + displacement / 2
+        on_grid = _distinct(middle) < _distinct(start) / 2
+        return pd.DataFrame(middle if on_grid else start, columns=["row", "col"])
+
+    def _known_values(self, drawn: Strokes) -> pd.DataFrame:
+        """The centres and values of edited vectors.
+
+        The layer's features are no guide, since napari truncates them when vectors are removed.
+        A vector is recognised by where it starts or, if it was turned about it, by its centre.
+        """
+        half = drawn.part.length / 2
+        centres = self.vectors[:, 0] + half * self.vectors[:, 1]
+        drawn_centres = drawn.vectors[:, 0] + half * drawn.vectors[:, 1]
+        by_start = _match(self.vectors[:, 0], drawn.vectors[:, 0])
+        source = np.where(by_start >= 0, by_start, _match(centres, drawn_centres))
+        table = drawn.features.filter(_OF_THE_POINT).reindex(source).reset_index(drop=True)
+        table.loc[source < 0, ["row", "col"]] = centres[source < 0, -2:]
+        table["signal"] = table["signal"].fillna(1.0)
+        if "inferred" in drawn.features:
+            unchanged = _match(self.vectors, drawn.vectors)
+            inferred = drawn.features["inferred"].reindex(unchanged, fill_value=False)
+            table["inferred"] = inferred.to_numpy(FIELDS["inferred"].dtype)
+        return table
+
+    def _is_stretched(self, before: Placement) -> bool:
+        """Whether the pixels have changed shape, which changes every angle."""
+        (height, width), (old_height, old_width) = self.placement.pixel_size, before.pixel_size
+        return not math.isclose(height * old_width, width * old_height, rel_tol=1e-6)
+
+    def _recalibrated(self, flow: Flow) -> Flow:
+        """`flow`, in the scale and units that the user has since given the layer."""
+        assert self.drawing is not None
+        now, before = self.placement, self.drawing.placement
+        if (now.pixel_size, now.unit) == (before.pixel_size, before.unit):
+            return flow
+        settings = flow.settings.converted("pixels", flow.pixel_length)
+        return flow.replace(pixel_size=now.pixel_size, unit=now.unit, settings=settings)
+
+
+def _distinct(points: Array) -> int:
+    return sum(len(np.unique(axis.round(2))) for axis in points.T)
+
+
+def _match(items: Array, known: Array) -> Array:
+    """For each of `items`, the index of an equal one among `known`, or -1."""
+    places = {item.tobytes(): index for index, item in enumerate(known.round(3) + 0.0)}
+    rounded = items.astype(np.float64).round(3) + 0.0  # adding 0 turns -0 into 0
+    return np.array([places.get(item.tobytes(), -1) for item in rounded], np.intp)

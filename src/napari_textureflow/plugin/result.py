@@ -1,0 +1,155 @@
+"""What Estimate and Relax do with a flow: finish it, show it, describe it and save it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from napari.layers import Vectors
+from qtpy.QtWidgets import QGridLayout, QWidget
+
+from ..flow import Flow
+from ..graph import TooLargeError
+from ..patch import Patch
+from ..progress import Progress
+from ..recipe import Recipe
+from ..settings import LENGTHS
+from .drawing import Drawing
+from .jobs import Message
+from .layer_flow import LayerFlow
+from .outputs import LayerData, flow_layers, hide_rivals, show_layers
+from .paintings import Wheel
+from .panel import Panel
+from .placement import Sight
+from .settings_form import title
+
+ON_DISK = {".tflow.zarr": "Flow in a folder"}
+_FLOW_FILES = {".tflow": "Flow", ".tflow.csv": "Table of vectors", **ON_DISK}
+
+
+def finish(flow: Flow, path: Path | None, progress: Progress) -> Flow:
+    """Compute a flow into memory or, tile by tile, into the folder at `path`."""
+    if path is not None:
+        flow.save(path, progress=progress)
+        return Flow.load(path)
+    return flow.compute(progress=progress) if flow.is_lazy else flow
+
+
+@contextmanager
+def pointing_to_disk(button: str) -> Iterator[None]:
+    """Word the refusal of a result that does not fit in memory for the window."""
+    try:
+        yield
+    except TooLargeError as error:
+        need = str(error).partition(". ")[0]
+        raise ValueError(
+            f"{need}. Use “{button}” under Settings, which writes a *.tflow.zarr tile by tile."
+        ) from error
+
+
+@dataclass(frozen=True)
+class Result:
+    """A flow that is ready to be shown, so that the main thread has little left to do."""
+
+    flow: Flow
+    layers: list[LayerData]
+    description: str
+    is_empty: bool
+
+    @classmethod
+    def of(cls, flow: Flow, name: str, sight: Sight, patches: Sequence[Patch] = ()) -> Self:
+        """Prepare the layers and the description."""
+        share = None if flow.is_lazy else float(np.isfinite(flow.angle).mean())
+        layers = flow_layers(flow, name, sight, patches)
+        return cls(flow, layers, _describe(flow, share), share == 0)
+
+
+class ResultBox(QWidget):
+    """The legend and the figures of a panel's last result, and the buttons that save it."""
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__()
+        self.layer: Vectors | None = None
+        self.wheel, self.text = Wheel(), Message()
+        self.save_button = panel.button(
+            "Save flow…", self.save_flow, "Save every point, however few vectors are shown."
+        )
+        self.recipe_button = panel.button(
+            "Save settings…",
+            self.save_settings,
+            "Save the settings and patches that gave this result,\n"
+            "to load here or to pass to textureflow estimate --settings.",
+        )
+        self._panel = panel
+
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.addWidget(self.wheel, 0, 0)
+        grid.addWidget(self.text, 0, 1)
+        grid.addWidget(self.save_button.native, 1, 0)
+        grid.addWidget(self.recipe_button.native, 1, 1)
+        grid.setColumnStretch(1, 1)
+        self.hide()
+        panel.viewer.layers.events.removed.connect(self._on_layer_removed)
+
+    def present(self, result: Result) -> Vectors:
+        """Put a result in the viewer, and describe it here."""
+        layer = self.layer = show_layers(self._panel.viewer, result.layers)
+        hide_rivals(self._panel.viewer, layer)
+        self.wheel.show_periods({texture.period for texture in result.flow.textures})
+        self.text.say(result.description)
+        self.recipe_button.enabled = result.flow.settings.step is not None
+        self.show()
+        return layer
+
+    def save_flow(self) -> None:
+        """Ask for a file, and save the flow there."""
+        source = LayerFlow.of(self.layer)
+        if path := self._panel.ask_save_path("Save the flow", source.name, _FLOW_FILES):
+            self._panel.runner.start(
+                f"Saving {path.name}…",
+                lambda progress: source.flow().save(path, progress=progress),
+                lambda _: self._panel.runner.message.say(f"Saved {path.name}."),
+            )
+
+    def save_settings(self) -> None:
+        """Ask for a file, and save what it takes to repeat the result there."""
+        drawing = Drawing.of(self.layer)
+        assert self.layer is not None
+        assert drawing is not None
+        name = f"{self.layer.name} settings"
+        if path := self._panel.ask_save_path("Save the settings", name, {".json": "Settings"}):
+            _recipe(drawing).save(path)
+            self._panel.runner.message.say(f"Saved {path.name}.")
+
+    def _on_layer_removed(self, event: Any) -> None:
+        if event.value is self.layer:
+            self.layer = None
+            self.hide()
+
+
+def _recipe(drawing: Drawing) -> Recipe:
+    flow = drawing.flow
+    if "texture" in flow.fields and not drawing.patches:
+        raise ValueError("A saved flow does not hold its patches. Estimate it again, then save.")
+    if flow.unit == "pixel":
+        return Recipe(flow.settings, drawing.patches, flow.relaxed)
+    return Recipe(flow.settings, drawing.patches, flow.relaxed, flow.pixel_size, flow.unit)
+
+
+def _describe(flow: Flow, share: float | None) -> str:
+    lines = [" × ".join(map(str, flow.signal.shape)) + " points"]  # noqa: RUF001
+    if share is not None:
+        lines.append(f"{share:.0%} with flow")
+    if flow.relaxed:
+        if share is not None:
+            lines.append(f"{flow.inferred.mean():.0%} filled in")
+        return "\n".join(lines)
+    is_calibrated = flow.unit != "pixel"
+    used = flow.settings.converted("physical" if is_calibrated else "pixels", flow.pixel_length)
+    for name in LENGTHS:
+        if (value := getattr(used, name)) is not None and name != "narrowest_window":
+            lines.append(f"{title(name)} {value:.3g} {flow.unit if is_calibrated else 'px'}")
+    return "\n".join(lines)

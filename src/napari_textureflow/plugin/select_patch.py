@@ -1,0 +1,186 @@
+"""The Select patch panel: draw examples of a texture, and see what was learned from them."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import ComboBox
+from napari.components import ViewerModel
+from napari.layers import Shapes
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QGridLayout, QVBoxLayout, QWidget
+
+from ..patch import Patch
+from ..progress import Progress
+from .jobs import BAD_INPUT, Message
+from .paintings import Thumbnail
+from .panel import Panel, image_box
+from .patches import (
+    DrawnTexture,
+    drawn_textures,
+    fix_period,
+    image_under,
+    is_patch_layer,
+    patch_layer_of,
+    patch_layer_options,
+    start_texture,
+)
+from .placement import Placement
+
+_REST_MS = 100
+_SYMMETRIES = {
+    360.0: "one way (360°)",
+    180.0: "two ways (180°)",
+    120.0: "three ways (120°)",
+    90.0: "four ways (90°)",
+    60.0: "six ways (60°)",
+}
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """What was learned from a texture's patch, or why nothing was."""
+
+    texture: DrawnTexture
+    patch: Patch | None = None
+    direction: float = 0.0
+    period: float = 0.0
+    problem: str = ""
+
+    @classmethod
+    def learn(cls, texture: DrawnTexture) -> "_Finding":
+        try:
+            patch = texture.patch()
+            return cls(texture, patch, patch.direction, patch.period)
+        except BAD_INPUT as error:
+            return cls(texture, problem=str(error))
+
+
+class SelectPatch(Panel):
+    """Makes a Shapes layer to draw patches on, and describes each texture in it."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.image = image_box(self.viewer, "The image to take the patch from.")
+        self.draw_button = self.button(
+            "Draw patch", self.draw, "Drag over the image to mark an example of the texture."
+        )
+        self.another_button = self.button(
+            "Another texture",
+            self.start_another,
+            "The next shapes get their own colour, and mark a different texture.",
+        )
+        self.cards: list[TextureCard] = []
+        self._card_column = QVBoxLayout(cards := QWidget())
+        self._card_column.setContentsMargins(0, 0, 0, 0)
+        self._hint = Message(
+            "Mark a few repeats of the texture with a rectangle, an ellipse or a polygon. "
+            "Fibres need no patch."
+        )
+        self._described: Hashable = None
+        self._timer = QTimer(self)
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._describe)
+
+        self.form.add(self.image, label="Image")
+        self.form.add(self.draw_button, self.another_button)
+        for part in (self._hint, cards, self.runner):
+            self.form.add(part)
+
+        self.image.changed.connect(self._describe_soon)
+        self.viewer.layers.events.inserted.connect(self._on_inserted)
+        self.viewer.layers.events.removed.connect(self._describe_soon)
+        for layer in self.viewer.layers:
+            self._watch(layer)
+        self._describe_soon()
+
+    def draw(self) -> Shapes:
+        """Get the chosen image's patch layer ready for a rectangle, making it if need be."""
+        image = self.image.layer
+        if image is None:
+            raise ValueError("Open an image first, or a sample from File > Open Sample.")
+        shapes = patch_layer_of(self.viewer, image)
+        if shapes is None:
+            options = patch_layer_options(image.name, image.data.shape[: image.ndim])
+            shapes = Shapes(ndim=image.ndim, **options, **Placement.of(image).as_options())
+            self.viewer.add_layer(shapes)
+        image.visible = shapes.visible = True
+        self.viewer.layers.selection.active = shapes
+        shapes.mode = "add_rectangle"
+        return shapes
+
+    def start_another(self) -> None:
+        """Draw the next shapes as a new texture."""
+        start_texture(self.draw())
+
+    def _on_inserted(self, event: Any) -> None:
+        self._watch(event.value)
+        self._describe_soon()
+
+    def _watch(self, layer: Any) -> None:
+        if is_patch_layer(layer):
+            image_under(self.viewer, layer)  # binds it, before the image can be renamed
+            for event in (layer.events.data, layer.events.edge_color, layer.events.metadata):
+                event.connect(self._describe_soon)
+
+    def _describe_soon(self) -> None:
+        self._timer.start(_REST_MS)
+
+    def _describe(self) -> None:
+        shapes = patch_layer_of(self.viewer, self.image.layer)
+        textures = [] if shapes is None else drawn_textures(self.viewer, shapes, self.image.layer)
+        self.another_button.enabled = bool(textures)
+        key = tuple(texture.key for texture in textures)
+        if key == self._described:
+            return
+        self._described = key
+
+        def learn(progress: Progress) -> list[_Finding]:
+            findings = []
+            for texture in textures:
+                findings.append(_Finding.learn(texture))
+                progress(len(findings) / len(textures))
+            return findings
+
+        self.runner.start("", learn, partial(self._show, shapes))
+
+    def _show(self, shapes: Shapes | None, findings: list[_Finding]) -> None:
+        for card in self.cards:
+            card.hide()
+            card.deleteLater()
+        self.cards = [TextureCard(shapes, finding) for finding in findings if shapes is not None]
+        for card in self.cards:
+            self._card_column.addWidget(card)
+
+
+class TextureCard(QWidget):
+    """One texture's thumbnail, direction and symmetry."""
+
+    def __init__(self, shapes: Shapes, finding: _Finding) -> None:
+        super().__init__()
+        texture, patch = finding.texture, finding.patch
+        count = len(texture.examples)
+        title = texture.name + (f", {count} examples" if count > 1 else "")
+        self.text = Message()
+        if patch is None:
+            self.text.say(f"{title}\n{finding.problem}", warning=True)
+        else:
+            self.text.say(f"{title}\nRuns at {np.round(finding.direction) % finding.period:g}°")
+        found = "automatic" if texture.period else _SYMMETRIES.get(finding.period, "automatic")
+        self.symmetry = ComboBox(
+            choices=[(found if found == "automatic" else f"found: {found}", None)]
+            + [(words, period) for period, words in _SYMMETRIES.items()],
+            tooltip="The symmetry: how many ways the texture can face and look the same.",
+        )
+        self.symmetry.value = texture.period
+        self.symmetry.changed.connect(lambda period: fix_period(shapes, texture.colour, period))
+
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        thumbnail = Thumbnail(texture.colour, patch, finding.direction, finding.period)
+        grid.addWidget(thumbnail, 0, 0, 2, 1)
+        grid.addWidget(self.text, 0, 1)
+        grid.addWidget(self.symmetry.native, 1, 1)
+        grid.setColumnStretch(1, 1)

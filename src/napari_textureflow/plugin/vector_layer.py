@@ -1,0 +1,80 @@
+"""A flow as a Vectors layer."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from napari.layers import Vectors
+from napari.utils.colormaps import Colormap
+
+from ..arrays import Array
+from ..flow import Flow
+from ..patch import Patch
+from ..pictures.colours import angle_palette
+from .drawing import METADATA_KEY, Drawing
+from .placement import Placement, Sight
+from .strokes import Part
+
+_WIDTH_SHARE = 0.16
+
+
+def vector_layer(
+    flow: Flow, name: str, sight: Sight, patches: Sequence[Patch] = ()
+) -> tuple[Array, dict[str, Any], str]:
+    """napari's layer data. The layer carries the whole flow, however few vectors it shows."""
+    placement = Placement.of_flow(flow)
+    part = Part.in_sight(flow, placement, sight)
+    if flow.is_lazy:  # reading may take long, so that is left to the follower
+        part = dataclasses.replace(part, thinned=part.thinned.crop(slice(0), slice(0)))
+    strokes = part.strokes()
+    options = {
+        **placement.as_options(),
+        **_style(flow),
+        "name": name,
+        "ndim": placement.ndim,
+        "features": strokes.features.copy(),
+        "edge_color": strokes.colour_feature,
+        "edge_colormap": Colormap(angle_palette(), name="angle"),
+        "edge_width": _WIDTH_SHARE * strokes.length,
+        "opacity": 1.0,
+        "metadata": {METADATA_KEY: Drawing(flow, placement, tuple(patches), strokes)},
+    }
+    return strokes.vectors.copy(), options, "vectors"
+
+
+def redraw(layer: Vectors, drawing: Drawing) -> None:
+    """Show another drawing in a layer of ours, in the style that the user has given it."""
+    before: Drawing = layer.metadata[METADATA_KEY]
+    old, new = before.strokes, drawing.strokes
+    assert old is not None
+    assert new is not None
+    colours = layer.edge_color
+    is_direct = layer.edge_color_mode == "direct"
+    is_plain = is_direct and not np.ptp(colours, axis=0).any() if len(colours) else is_direct
+    columns_change = list(new.features) != list(old.features)
+
+    drawing.attach(layer)
+    # Hidden, the layer is refreshed once and not at each change, which takes 20 ms a time.
+    was_visible, style = layer.visible, _style(drawing.flow)
+    restyled = style if style != _style(before.flow) else {}
+    with layer.events.visible.blocker(), layer.events.edge_color.blocker():
+        layer.visible = False
+        if columns_change and not is_plain:
+            layer.edge_color = "white"  # the feature that colours it may be about to go
+        layer.data = new.vectors.copy()
+        layer.features = new.features.copy()
+        if not is_plain and (is_direct or columns_change):
+            layer.edge_color = new.colour_feature
+        for name, value in restyled.items():
+            setattr(layer, name, value)
+        layer.edge_width *= new.length / old.length
+        layer.visible = was_visible
+
+
+def _style(flow: Flow) -> dict[str, Any]:
+    periods = [texture.period for texture in flow.textures]
+    return {
+        "vector_style": "arrow" if min(periods) == 360 else "line",
+        "edge_contrast_limits": (0.0, max(periods)),
+    }

@@ -1,0 +1,72 @@
+import threading
+
+import numpy as np
+import pytest
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QFileDialog
+
+from napari_textureflow.plugin import panel
+
+# Long enough for a kernel to compile on a busy machine.
+PATIENCE_MS = 180_000
+
+
+@pytest.fixture(autouse=True)
+def no_background_compilation(monkeypatch):
+    monkeypatch.setattr(panel, "start_compiling", threading.Thread)
+
+
+@pytest.fixture
+def viewer(qapp):
+    """A viewer without a window, which is quicker and needs no OpenGL."""
+    return ViewerModel()
+
+
+@pytest.fixture
+def open_panel(qtbot, viewer):
+    """Makes a panel of the given class for `viewer`."""
+
+    def make(kind):
+        made = kind(viewer)
+        qtbot.addWidget(made)
+        return made
+
+    return make
+
+
+@pytest.fixture
+def press(qtbot):
+    """Clicks a panel's button, waits for its job, and returns the panel's message."""
+
+    def click(panel, button):
+        button.native.click()
+        qtbot.waitUntil(lambda: not panel.runner.busy, timeout=PATIENCE_MS)
+        return panel.runner.message.text()
+
+    return click
+
+
+@pytest.fixture
+def choose_file(monkeypatch):
+    """Makes the file dialogs answer with a path."""
+
+    def choose(path):
+        for dialog in ("getSaveFileName", "getOpenFileName"):
+            monkeypatch.setattr(QFileDialog, dialog, lambda *_: (str(path), ""))
+        monkeypatch.setattr(panel, "update_save_history", lambda _: None)
+        return path
+
+    return choose
+
+
+@pytest.fixture
+def stripes():
+    """Makes an image of stripes that run at an angle."""
+
+    def make(angle=30, shape=(96, 128), spacing=8):
+        rows, cols = np.indices(shape)
+        across = rows * np.cos(np.radians(angle)) + cols * np.sin(np.radians(angle))
+        noise = np.random.default_rng(0).normal(0, 0.05, shape)
+        return (np.sin(2 * np.pi * across / spacing) + noise).astype(np.float32)
+
+    return make
