@@ -4,7 +4,6 @@ A relaxation labeling network decides which flows there are at each point. A hel
 measurements of each flow then gives its angle and both curvatures, free of the labels' steps.
 """
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -12,28 +11,27 @@ import numpy as np
 from ... import angles
 from ...arrays import Array, Fields
 from ...fields import FIELDS
-from ...progress import Progress, part, silent
+from ...progress import Progress, part
 from ...settings import Settings
 from .compatibilities import ANY_CURVATURE, Labels
-from .helicoid import MAX_REACH
 from .labelling import label_flows
 from .measurements import Measurements
-from .neighbours import mean_of_neighbours
+from .ranking import ranked
 from .refinement import refine
 
-_ADDED = ("kappa_t", "kappa_n", "inferred")
 #: What goes with a direction unchanged, and is taken from its neighbours where it is inferred.
 _CARRIED = ("scale", "spacing", "strength")
+_HALO = 32
 
 
 def relaxed_layout(names: Iterable[str], directions: int) -> tuple[tuple[str, ...], int]:
     """The fields and the number of directions that `relax_plane` returns for such an input."""
-    return tuple(dict.fromkeys([*names, *_ADDED])), directions
+    return tuple(dict.fromkeys([*names, "kappa_t", "kappa_n", "inferred"])), directions
 
 
 def halo(settings: Settings, pitch: tuple[float, float]) -> int:
-    """How many lattice points around a tile bear on it."""
-    return 32
+    """How many lattice points around a tile bear on it. Any influence from farther has died out."""
+    return _HALO
 
 
 def relax_plane(
@@ -42,86 +40,75 @@ def relax_plane(
     periods: Sequence[float],
     settings: Settings,
     progress: Progress,
-    on_iteration: Callable[[float], None] | None,
+    on_iteration: Callable[[float], None],
 ) -> Fields:
-    """Relax one plane of a flow. Each texture is relaxed on its own, with its own period."""
-    fields = {name: np.ascontiguousarray(values) for name, values in fields.items()}
-    names, _ = relaxed_layout(fields, len(fields["angle"]))
+    """Relax one plane of a flow. Each texture is relaxed on its own, with its own period.
+
+    `on_iteration` gets the average local consistency: equation 8, per point that is not background.
+    """
     shape = fields["angle"].shape
-    relaxed = {
-        name: FIELDS[name].blank(shape) if FIELDS[name].per_direction else fields[name].copy()
-        for name in names
-    }
     # What an earlier relaxation inferred is no evidence. It is inferred afresh.
     usable = np.isfinite(fields["angle"]) & ~fields.get("inferred", np.False_)
-    found = []
+    points = max(np.count_nonzero(fields["signal"]), 1)
+    consistencies = np.zeros(len(periods))
+    textures = []
     for index, period in enumerate(periods):
-        mask = usable & (fields.get("texture", 1) == index + 1)
+
+        def report(consistency: float, index: int = index) -> None:
+            consistencies[index] = consistency / points
+            on_iteration(float(consistencies.sum()))
+
+        mask = usable & (fields.get("texture", np.uint8(1)) == index + 1)
+        stage = part(progress, 0.95 * index / len(periods), 0.95 * (index + 1) / len(periods))
         if mask.any():
-            stage = part(progress, index / len(periods), (index + 1) / len(periods))
-            found.append(
-                _relax_texture(fields, mask, pitch, period, settings, stage, on_iteration or silent)
-            )
-            found[-1]["texture"] = np.full(len(found[-1]["point"]), index + 1, np.uint8)
-    if found:
-        flows = {name: np.concatenate([one[name] for one in found]) for name in found[0]}
-        key = flows.get("strength", flows["confidence"])
-        order = np.lexsort((-key, flows["point"]))
-        point = flows["point"][order]
-        rank = np.arange(len(point)) - np.searchsorted(point, point)
-        order, target = (
-            order[rank < shape[0]],
-            (rank * shape[1] * shape[2] + point)[rank < shape[0]],
-        )
-        for name in relaxed.keys() & flows.keys():
-            relaxed[name].reshape(-1)[target] = flows[name][order]
+            flows = _relax_texture(fields, mask, Labels.of(period, pitch), settings, stage, report)
+            textures.append(flows | {"texture": np.full_like(flows["point"], index + 1, np.uint8)})
+            del flows
+
+    names, _ = relaxed_layout(fields, shape[0])
+    relaxed = ranked(textures, [name for name in names if FIELDS[name].per_direction], shape)
     progress(1.0)
-    return relaxed
+    return {name: relaxed[name] if name in relaxed else fields[name].copy() for name in names}
 
 
 def _relax_texture(
     fields: Fields,
     mask: Array,
-    pitch: tuple[float, float],
-    period: float,
+    labels: Labels,
     settings: Settings,
     progress: Progress,
     on_iteration: Callable[[float], None],
 ) -> Fields:
-    unit = math.sqrt(pitch[0] * pitch[1])
-    labels = Labels(math.radians(period), (pitch[0] / unit, pitch[1] / unit))
+    """The flows of the measurements that `mask` picks, as columns with a row for each."""
     measured = Measurements.chosen(fields, mask)
-    curvature = np.full(len(measured.angle), ANY_CURVATURE, np.uint8)
-    if "kappa_t" in fields and "kappa_n" in fields:
-        bend, splay = (fields[name].take(measured.source) for name in ("kappa_t", "kappa_n"))
-        turn = np.cos(measured.angle) + 1j * np.sin(measured.angle)
-        curvature = labels.curvature_class((bend + 1j * splay) * turn * unit)
-    labelling = label_flows(
-        measured,
-        curvature,
-        fields["signal"] != 0,
-        labels,
-        settings,
-        part(progress, 0, 0.5),
-        on_iteration,
+    curvature = _starting_curvatures(fields, measured, labels)
+    stage = part(progress, 0, 0.55)
+    found = label_flows(
+        measured, curvature, fields["signal"], labels, settings, stage, on_iteration
     )
-    refined = refine(labelling, measured, labels, part(progress, 0.5, 0.95))
-    angle, x, y = refined.helicoids
-    degrees = angles.wrap(np.degrees(angle), np.float32(period))
-    cos, sin = np.cos(np.radians(degrees)) / unit, np.sin(np.radians(degrees)) / unit
+    refined = refine(found, measured, labels, part(progress, 0.55, 0.95))
+
+    angle, along_x, along_y = refined.helicoids
+    degrees = angles.wrap(np.degrees(angle), np.float32(labels.degrees))
+    cos, sin = (trig(np.radians(degrees)) / np.float32(labels.unit) for trig in (np.cos, np.sin))
     flows = {
-        "point": labelling.slots.point,
+        "point": found.slots.point,
         "angle": degrees,
-        "confidence": labelling.support.clip(0, 1),
-        "kappa_t": x * cos + y * sin,
-        "kappa_n": y * cos - x * sin,
+        "confidence": found.confidence(refined.inferred),
+        "kappa_t": along_x * cos + along_y * sin,  # equation 3
+        "kappa_n": along_y * cos - along_x * sin,
         "inferred": refined.inferred,
     }
     for name in fields.keys() & _CARRIED:
-        values = fields[name].take(measured.source[refined.measurement])
-        known = (np.isfinite(values) & ~refined.inferred).astype(np.float32)
-        means = mean_of_neighbours(
-            labelling.slots, labels, angle, values, known, refined.inferred, int(MAX_REACH)
-        )
-        flows[name] = np.where(refined.inferred, means, values)
+        flows[name] = refined.carry(measured.read(fields[name]))
+        progress(0.95)
     return flows
+
+
+def _starting_curvatures(fields: Fields, measured: Measurements, labels: Labels) -> Array:
+    """Each measurement's curvature class."""
+    if not fields.keys() >= {"kappa_t", "kappa_n"}:
+        return np.full(len(measured.angle), ANY_CURVATURE, np.uint8)
+    bend, splay = (measured.read(fields[name]) * labels.unit for name in ("kappa_t", "kappa_n"))
+    cos, sin = np.cos(measured.angle), np.sin(measured.angle)
+    return labels.curvature_class(bend * cos - splay * sin, bend * sin + splay * cos)

@@ -6,8 +6,9 @@ every orientation, and one table serves them all.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
@@ -36,19 +37,33 @@ _SURROUND_WIDTH = 2 * _CLASS_WIDTH
 _INHIBITION = 0.25
 _CURVATURE_TOLERANCE = 0.2
 _SAMPLES = 4
+#: The largest entry of the table. It is fine enough that supports seldom tie.
+LARGEST = 16383
 
 
 @dataclass(frozen=True)
 class Labels:
-    """The quantised orientations and curvatures of a texture with this period, in radians."""
+    """The quantised orientations and curvatures of one texture. Angles are in radians."""
 
-    period: float
-    #: The distances between rows and between columns. Their product is 1.
+    degrees: float
+    #: The lattice's mean spacing in pixels, which is the unit of length from here on.
+    unit: float = field(compare=False)
+    #: The distances between rows and between columns.
     pitch: tuple[float, float]
+
+    @classmethod
+    def of(cls, period: float, pitch: tuple[float, float]) -> Self:
+        """For a period in degrees and a pitch in pixels."""
+        unit = math.sqrt(pitch[0] * pitch[1])
+        return cls(period, unit, (pitch[0] / unit, pitch[1] / unit))
+
+    @property
+    def period(self) -> float:
+        return math.radians(self.degrees)
 
     @property
     def orientations(self) -> int:
-        return _ORIENTATIONS if self.period <= math.pi else 2 * _ORIENTATIONS
+        return _ORIENTATIONS if self.degrees <= 180 else 2 * _ORIENTATIONS
 
     @property
     def orientation_step(self) -> float:
@@ -70,22 +85,20 @@ class Labels:
         classes: Array = (nearest & self.orientations - 1).astype(np.uint8)
         return classes
 
-    def curvature_class(self, gradient: Array) -> Array:
-        """The nearest class, or `ANY_CURVATURE` for NaN and for what lies beyond them all."""
-        classes = np.full((9, 9), ANY_CURVATURE, np.uint8)
-        classes[CURVATURES.real.astype(int) + 4, CURVATURES.imag.astype(int) + 4] = range(
-            len(CURVATURES)
-        )
-        x, y = (
-            np.fmax(np.rint(part / (CURVATURE_STEP * self.shrink)), -4).clip(max=4).astype(int) + 4
-            for part in (gradient.real, gradient.imag)
-        )
-        return classes[x, y]
+    def curvature_class(self, along_x: Array, along_y: Array) -> Array:
+        """The class nearest to a gradient, or `ANY_CURVATURE` for NaN and beyond them all."""
+        beyond = int(CURVATURES.real.max()) + 1
+        classes = np.full((2 * beyond + 1,) * 2, ANY_CURVATURE, np.uint8)
+        classes[CURVATURES.real.astype(int), CURVATURES.imag.astype(int)] = range(len(CURVATURES))
+        steps = (np.rint(along / (CURVATURE_STEP * self.shrink)) for along in (along_x, along_y))
+        x, y = (np.fmin(np.fmax(step, -beyond), beyond).astype(np.int8) for step in steps)
+        nearest: Array = classes[x, y]
+        return nearest
 
 
 @lru_cache(maxsize=8)
 def compatibilities(labels: Labels) -> tuple[Array, float]:
-    """The table of r_ij, as int8, and the support s_max that a whole flow gives with it.
+    """The table of r_ij, as int16, and the support s_max that a whole flow gives with it.
 
     Its axes are the neighbour's row and column, the neighbour's curvature class, its orientation
     class less the node's, and the node's own curvature class.
@@ -97,8 +110,8 @@ def compatibilities(labels: Labels) -> tuple[Array, float]:
     sampled = _sample(labels, offsets)
     # Each curvature class has its own s_max (figure 10A); scale them to one.
     sampled /= sampled[:, :ANY_CURVATURE].max(axis=(1, 2)).sum(axis=0)
-    s_max = 127 / float(sampled.max())
-    table = np.zeros((*connected.shape, *sampled.shape[1:3], LANES), np.int8)
+    s_max = LARGEST / float(sampled.max())
+    table = np.zeros((*connected.shape, *sampled.shape[1:3], LANES), np.int16)
     table[connected, ..., : len(CURVATURES)] = np.rint(sampled * s_max)
     # The spare lanes repeat the first, which wins the tie.
     table[..., len(CURVATURES) :] = table[..., :1]

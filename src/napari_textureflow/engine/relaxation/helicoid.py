@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Array, Floats
 from ...progress import Progress
-from ..runtime import in_bands, inline, kernel
+from ..runtime import inline, kernel
 from .compatibilities import Labels
 from .slots import Slots, run
 
@@ -20,7 +20,6 @@ _RIDGE = 0.02
 #: A neighbour whose gradient is this far from the helicoid's is across a curvature discontinuity.
 _GRADIENT_TOLERANCE = 0.2
 _BATCH = 16
-_BAND_POINTS = 100_000
 
 f32 = np.float32
 
@@ -69,8 +68,7 @@ def fit_helicoids(
     def fit(start: int, stop: int) -> None:
         _fit_rows(slots.first, slots.col, scales, guides, evidence, reach, fitted, start, stop)
 
-    rows, cols = slots.shape
-    in_bands(fit, rows, progress, most=max(_BAND_POINTS // cols, 1))
+    slots.in_bands(fit, progress)
     return fitted
 
 
@@ -127,7 +125,7 @@ def _gather(
     for other_row in range(max(row - int(reach), 0), min(row + int(reach) + 1, len(first))):
         up = f32(row - other_row)
         low, high = run(first, other_row, col, int(math.sqrt(reach * reach - up * up)))
-        for other in range(np.uintp(low), np.uintp(high)):
+        for other in range(low, high):
             right = f32(columns[other] - col)
             weight = evidence.weight[other] * (f32(1) - (right * right + up * up) * falloff)
             near[_X, count], near[_Y, count] = right * scales.across, up * scales.down

@@ -11,11 +11,12 @@ from ...progress import Progress, part
 from ...settings import Settings
 from .compatibilities import Labels
 from .measurements import Measurements
-from .network import NODE, SAME_FLOW, Network, expected_context
+from .network import SAME_FLOW, State, expected_context, settle
 from .slots import Slots, closing
 
-#: Gaps are filled if a disc of this radius, in lattice points, does not fit in them.
-HOLE_RADIUS = 5.0
+#: A gap is filled if a disc of this radius, in lattice points, does not fit in it. A gap that was
+#: measured and had no direction is evidence against a flow, and must be narrower.
+UNMEASURED_GAP, INCOHERENT_GAP = 5.0, 2.9
 
 
 @dataclass(frozen=True)
@@ -24,57 +25,66 @@ class Labelling:
 
     slots: Slots
     nodes: Array
-    #: As a share of s_max.
+    #: As a share of what a whole neighbourhood can give.
     support: Floats
+    #: The share of each point's neighbourhood that was measured.
+    context: Floats
+
+    def confidence(self, inferred: Array) -> Floats:
+        """How well each flow agrees with those around it, and less far from any measurement."""
+        agreement = self.support / self.slots.read(expected_context(self.slots.occupied))
+        evidence = np.where(inferred, self.slots.read(self.context), np.float32(1))
+        confidence: Floats = agreement.clip(0, 1) * evidence
+        return confidence
 
 
 def label_flows(
     measured: Measurements,
     curvature: Array,
-    fillable: Array,
+    signal: Floats,
     labels: Labels,
     settings: Settings,
     progress: Progress,
     on_iteration: Callable[[float], None],
 ) -> Labelling:
     """Run the network from the measurements and their curvature classes."""
-    slots = measured.slots
-    context = expected_context(np.diff(slots.first) > 0)
-    nodes = np.zeros(len(slots.point), NODE)
-    nodes["orientation"], nodes["curvature"] = labels.orientation_class(measured.angle), curvature
+    context = expected_context(measured.slots.occupied)
+
+    def run(slots: Slots, state: State, stage: Progress, fill: bool) -> Array:
+        settle(slots, state, context, labels, settings, stage, on_iteration, fill=fill)
+        return _distinct(slots, state, state.alive(settings), labels)
+
     # Having been measured makes a direction at least as likely as not.
-    network = Network(slots, nodes, (1 + measured.confidence) / 2, context, fill=False)
-    network.settle(labels, settings, part(progress, 0, 0.7), on_iteration)
+    confidence = (1 + measured.confidence) / 2
+    judged = State.starting(labels.orientation_class(measured.angle), curvature, confidence)
+    kept = run(measured.slots, judged, part(progress, 0, 0.7), fill=False)
 
-    kept = _distinct(network, labels)
-    counts = slots.count(kept)
-    room = _room(counts, fillable)
-    wider = Slots.counted(room)
-    occupied = wider.rank < wider.read(counts)
-    nodes, confidence = np.zeros(len(occupied), NODE), np.zeros(len(occupied), np.float32)
-    nodes[occupied], confidence[occupied] = network.nodes[kept], network.confidence[kept]
-    network = Network(wider, nodes, confidence, context, fill=True)
-    network.settle(labels, settings, part(progress, 0.7, 1), on_iteration)
-
-    kept = _distinct(network, labels)
-    return Labelling(Slots.counted(wider.count(kept)), network.nodes[kept], network.support[kept])
+    counts = measured.slots.count(kept)
+    slots = Slots.counted(_room(counts, signal))
+    filled, occupied = State.vacant(len(slots.point)), slots.rank < slots.read(counts)
+    for target, source in zip(filled, judged, strict=True):
+        target[occupied] = source[kept]
+    kept = run(slots, filled, part(progress, 0.7, 1), fill=True)
+    slots = Slots.counted(slots.count(kept))
+    return Labelling(slots, filled.nodes[kept], filled.support[kept] * slots.read(context), context)
 
 
-def _room(counts: Array, fillable: Array) -> Array:
+def _room(counts: Array, signal: Floats) -> Array:
     """How many flows each point may have. A closing fills holes and moves no free edge."""
-    room = np.zeros_like(counts)
-    for fewer in range(counts.max()):
-        room += closing(counts > fewer, HOLE_RADIUS)
-    return np.where(fillable, room, counts)
+    room = counts
+    for gaps, radius in ((signal > 0, INCOHERENT_GAP), (np.isnan(signal), UNMEASURED_GAP)):
+        for count in range(1, counts.max() + 1):
+            if (empty := gaps & (counts < count)).any():
+                room = np.where(empty & closing(counts >= count, radius), np.uint8(count), room)
+    return room
 
 
-def _distinct(network: Network, labels: Labels) -> Array:
+def _distinct(slots: Slots, state: State, alive: Array, labels: Labels) -> Array:
     """The slots that are alive, less any that repeats a better supported flow at its point."""
-    alive, point = network.alive, network.slots.point
     kept = alive.copy()
     for gap in (1, 2):
-        one = np.flatnonzero((point[gap:] == point[:-gap]) & alive[gap:] & alive[:-gap])
-        first, second = (network.nodes["orientation"][one + k].astype(int) for k in (0, gap))
+        one = np.flatnonzero((slots.point[gap:] == slots.point[:-gap]) & alive[gap:] & alive[:-gap])
+        first, second = (state.nodes["orientation"][one + k].astype(int) for k in (0, gap))
         one = one[abs(angles.difference(first, second, labels.orientations)) <= SAME_FLOW]
-        kept[np.where(network.support[one] < network.support[one + gap], one, one + gap)] = False
+        kept[np.where(state.support[one] < state.support[one + gap], one, one + gap)] = False
     return kept

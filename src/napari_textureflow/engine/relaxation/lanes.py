@@ -4,15 +4,18 @@ Written as a plain loop, the sum goes through memory at every row and takes seve
 LLVM splits the vector to fit whatever registers the processor has.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
 LANES = 32
+#: Such a vector. It exists only inside kernels.
+Lanes: TypeAlias = Any
+
 _SUMS = ir.VectorType(ir.IntType(32), LANES)
-_ROW = ir.VectorType(ir.IntType(8), LANES)
+_ROW = ir.VectorType(ir.IntType(16), LANES)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -61,7 +64,7 @@ def _largest(typing: Any, sums: Any) -> Any:
 #: ``zeros()``: a vector of zeros.
 zeros = intrinsic(_zeros)
 #: ``add_row(sums, table, row, weight)``: ``sums + weight * table.reshape(-1, LANES)[row]``, for a
-#: contiguous table of int8.
+#: contiguous table of int16.
 add_row = intrinsic(_add_row)
 #: ``lane(sums, index)``: ``sums[index]``.
 lane = intrinsic(_lane)

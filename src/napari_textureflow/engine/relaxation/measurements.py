@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ...arrays import Array, Fields, Floats
-from ..runtime import in_bands, kernel
+from ..runtime import kernel
 from .slots import Slots
 
 
@@ -32,6 +32,10 @@ class Measurements:
             slots, source, fields["angle"].take(source) * np.float32(np.pi / 180), confidence
         )
 
+    def read(self, values: Floats) -> Floats:
+        """What another of the plane's arrays holds for each measurement."""
+        return values.take(self.source)
+
     def nearest(self, slots: Slots, angle: Floats, period: float) -> tuple[Array, Floats]:
         """For each of `slots`, the measurement at its point nearest to `angle`, and the turn to it.
 
@@ -43,7 +47,7 @@ class Measurements:
             own = self.slots.first, self.angle
             _nearest(*own, slots.first, angle, np.float32(period), found, turn, start, stop)
 
-        in_bands(search, slots.shape[0])
+        slots.in_bands(search)
         return found, turn
 
 

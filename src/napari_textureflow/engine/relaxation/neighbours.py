@@ -3,12 +3,12 @@
 import numpy as np
 
 from ...arrays import Array, Floats
-from ..runtime import in_bands, kernel
+from ..runtime import kernel
 from .compatibilities import Labels
 from .slots import Slots, run
 
 #: Neighbours whose angles differ by more than this, in radians, are of different flows.
-_SAME_FLOW = 0.5
+SAME_FLOW = 0.5
 
 
 def mean_of_neighbours(
@@ -19,19 +19,20 @@ def mean_of_neighbours(
     weights: Floats,
     wanted: Array,
     farthest: int,
+    tolerance: float = SAME_FLOW,
 ) -> Floats:
     """For each wanted slot, the mean of `values` in the smallest square that has any weight.
 
     Its own point is left out. The mean is NaN if no square up to `farthest` will do.
     """
     means = np.full_like(values, np.nan)
-    period, tolerance = np.float32(labels.period), np.float32(_SAME_FLOW * labels.shrink)
+    limits = np.float32(labels.period), np.float32(tolerance * labels.shrink)
 
     def average(start: int, stop: int) -> None:
-        flows = slots.first, slots.col, angle, period, tolerance
+        flows = slots.first, slots.col, angle, *limits
         _average(*flows, values, weights, wanted, farthest, means, start, stop)
 
-    in_bands(average, slots.shape[0])
+    slots.in_bands(average)
     return means
 
 

@@ -1,24 +1,26 @@
 """The relaxation labeling network (section 3), which decides what flow there is.
 
 A node is a position, an orientation and both curvatures. Of the nodes that one flow could take at
-one point, only the best supported holds the flow's confidence, so a slot stands for them all.
+one point, only the best supported holds the flow's confidence, so one slot stands for them all.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ...arrays import Array, Floats
 from ...progress import Progress, part
 from ...settings import Settings
-from ..runtime import in_bands, inline, kernel
+from ..runtime import inline, kernel
 from . import lanes
-from .compatibilities import ANY_CURVATURE, RADIUS, Labels, compatibilities
+from .compatibilities import ANY_CURVATURE, LARGEST, RADIUS, Labels, compatibilities
 from .slots import Slots, disc_sum, half_widths, run
 
-#: Neighbours see a confidence in this many steps, so that a slow drift seldom wakes them.
+#: Neighbours see a confidence in this many steps, so that a slow drift seldom disturbs them.
 LEVELS = 8
+#: Each step is this much longer than the last, so that doubtful nodes make up their minds.
+GROWTH = 1.5
 #: Orientation classes this close, at one point, are one flow.
 SAME_FLOW = 4
 #: The share of s_max by which a curvature class must beat the one that holds the confidence.
@@ -26,210 +28,246 @@ LOYALTY = 0.04
 #: The least context, as a share of the neighbourhood, that a node is expected to have.
 LEAST_CONTEXT = 0.15
 #: The change of the average local consistency at which it has levelled off.
-LEVEL = 1e-5
-_BAND_POINTS = 100_000
+LEVELLED = 1e-6
 
-#: What a node shows to its neighbours.
-NODE = np.dtype([("orientation", "u1"), ("curvature", "u1"), ("level", "u1")], align=True)
+#: What a slot shows to its neighbours.
+NODE = np.dtype([("orientation", "u1"), ("curvature", "u1"), ("level", "u2")], align=True)
+_REACH = int(RADIUS)
+
+
+class State(NamedTuple):
+    """The network's variables, one of each to a slot."""
+
+    nodes: Array
+    confidence: Floats
+    #: As a share of s_max.
+    support: Floats
+    #: How much more the neighbours may change before the support is summed again.
+    slack: Floats
+
+    @classmethod
+    def vacant(cls, count: int) -> Self:
+        nothing = np.zeros(count, np.float32)
+        return cls(np.zeros(count, NODE), nothing, nothing.copy(), nothing - 1)
+
+    @classmethod
+    def starting(cls, orientation: Array, curvature: Array, confidence: Floats) -> Self:
+        state = cls.vacant(len(confidence))
+        state.nodes["orientation"], state.nodes["curvature"] = orientation, curvature
+        state.nodes["level"], state.confidence[:] = np.rint(confidence * LEVELS), confidence
+        return state
+
+    def alive(self, settings: Settings) -> Array:
+        """Whether each confidence is heading for 1."""
+        return (self.confidence > 0) & (self.support >= s_min(settings))
 
 
 class _Rule(NamedTuple):
-    """The constants of the update."""
+    """The constants of one iteration."""
 
     table: Array
     widths: Array
     s_max: float
-    delta: float
-    beta: float
     s_min: float
-
-
-class _State(NamedTuple):
-    first: Array
-    col: Array
-    #: The share of a whole neighbourhood's support that each point can expect.
-    context: Floats
-    confidence: Floats
-    #: As a share of s_max.
-    support: Floats
-    #: Whether a slot without confidence may take a flow from its neighbours.
+    beta: float
+    delta: float
     fill: bool
 
 
-class Network:
-    """The nodes with any confidence, one to a slot."""
-
-    def __init__(
-        self, slots: Slots, nodes: Array, confidence: Floats, context: Floats, fill: bool
-    ) -> None:
-        self.slots, self.nodes, self.confidence = slots, nodes, confidence
-        self.nodes["level"] = np.rint(confidence * LEVELS)
-        self.support = np.zeros_like(confidence)
-        self._state = _State(slots.first, slots.col, context, confidence, self.support, fill)
-
-    @property
-    def alive(self) -> Array:
-        """Whether each slot's confidence is heading for 1."""
-        return (self.confidence > 0) & (self.support >= self._s_min)
-
-    def settle(
-        self,
-        labels: Labels,
-        settings: Settings,
-        progress: Progress,
-        on_iteration: Callable[[float], None],
-    ) -> None:
-        """Apply equation 12 until the sum of the local consistencies (equation 8) levels off."""
-        table, s_max = compatibilities(labels)
-        self._s_min = settings.rho_min / 2
-        rule = _Rule(
-            table, half_widths(RADIUS), s_max * LEVELS, settings.delta, settings.beta, self._s_min
-        )
-        rows, cols = self.slots.shape
-        following = self.nodes.copy()
-        awake, woken = np.ones((rows, cols), np.bool_), np.zeros((rows, cols), np.bool_)
-        changes = np.zeros((rows, 2))
-
-        def update(start: int, stop: int) -> None:
-            _update(rule, self._state, self.nodes, following, awake, woken, changes, start, stop)
-
-        consistency = 0.0
-        for iteration in range(settings.max_iterations):
-            # Few nodes stay awake for long, so most of the work comes early.
-            stage = part(progress, 1 - 0.8**iteration, 1 - 0.8 ** (iteration + 1))
-            in_bands(update, rows, stage, most=max(_BAND_POINTS // cols, 1))
-            self.nodes, following, awake, woken = following, self.nodes, woken, awake
-            gain, movement = changes.sum(axis=0)
-            consistency += gain
-            on_iteration(consistency)
-            if movement <= LEVEL * len(self.nodes):
-                break
+def s_min(settings: Settings) -> float:
+    """The support at the straight edge of a flow of confidence rho_min, as a share of s_max."""
+    return settings.rho_min / 2
 
 
 def expected_context(measured: Array) -> Floats:
-    """The share of each neighbourhood that could give support: s_max shrinks with it."""
+    """The share of each point's neighbourhood that could support it. s_max shrinks with it."""
     whole = int((2 * half_widths(RADIUS) + 1).sum()) - 1
     share = (disc_sum(measured, RADIUS) - measured) / np.float32(whole)
     context: Floats = LEAST_CONTEXT + (1 - LEAST_CONTEXT) * share
     return context
 
 
+def settle(
+    slots: Slots,
+    state: State,
+    context: Floats,
+    labels: Labels,
+    settings: Settings,
+    progress: Progress,
+    on_iteration: Callable[[float], None],
+    *,
+    fill: bool,
+) -> None:
+    """Apply equation 12 to `state` until the consistency (equation 8) levels off.
+
+    With `fill`, a slot without confidence may take up a flow from its neighbours.
+    `on_iteration` gets the sum of the local consistencies.
+    """
+    table, s_max = compatibilities(labels)
+    constants = table, half_widths(RADIUS), s_max * LEVELS, s_min(settings), settings.beta
+    rows, cols = slots.shape
+    # All nodes change at once, so what neighbours read is double-buffered.
+    nodes = [state.nodes, state.nodes.copy()]
+    moves = [np.zeros((rows + 2 * _REACH, cols + 2 * _REACH), np.uint8) for _ in nodes]
+    totals = np.zeros((rows, 2))
+
+    def update(start: int, stop: int) -> None:
+        buffers = nodes[0], nodes[1], moves[0], moves[1]
+        _update(rule, slots.first, slots.col, context, *buffers, *state[1:], totals, start, stop)
+
+    for iteration in range(settings.max_iterations):
+        rule = _Rule(*constants, settings.delta * GROWTH**iteration, fill)
+        # Most slots are soon at rest, so most of the work comes early.
+        slots.in_bands(update, part(progress, 1 - 0.8**iteration, 1 - 0.8 ** (iteration + 1)))
+        nodes.reverse()
+        moves.reverse()
+        consistency, change = totals.sum(axis=0)
+        on_iteration(consistency)
+        if change <= LEVELLED * len(state.nodes):
+            break
+    state.nodes[:] = nodes[0]
+
+
 @kernel
 def _update(
     rule: _Rule,
-    state: _State,
+    first: Array,
+    columns: Array,
+    context: Floats,
     nodes: Array,
-    following: Array,
-    awake: Array,
-    woken: Array,
-    changes: Array,
+    next_nodes: Array,
+    moves: Array,
+    next_moves: Array,
+    confidence: Floats,
+    support: Floats,
+    slack: Floats,
+    totals: Array,
     start: int,
     stop: int,
 ) -> None:
-    """One iteration over some rows. A point sleeps until it or a neighbour changes."""
-    first, confidence, support = state.first, state.confidence, state.support
+    """One iteration over some rows. `moves` says by how many levels each point has changed."""
+    disturbance = np.empty((2, moves.shape[1]), np.float32)
+    per_level = np.float32((1 + rule.beta) * LARGEST / rule.s_max)
     for row in range(start, stop):
-        gain = movement = 0.0
-        for col in range(awake.shape[1]):
-            if not awake[row, col]:
+        _sum_squares(moves, row, disturbance)
+        for col in range(moves.shape[1]):
+            next_moves[row + _REACH, col] = 0
+        consistency = change = 0.0
+        for slot in range(np.uintp(first[row, 0]), np.uintp(first[row, -1])):
+            node, col = nodes[slot], np.uintp(columns[slot])
+            next_nodes[slot] = node
+            before, share = confidence[slot], support[slot]
+            slack[slot] -= disturbance[1, col] * per_level
+            if slack[slot] >= 0 and (before == 0 or before == 1):
+                consistency += before * share
                 continue
-            awake[row, col] = False
-            s_max = rule.s_max * state.context[row, col]
-            for slot in range(first[row, col], first[row, col + 1]):
-                node, before = nodes[slot], confidence[slot]
-                orientation, curvature = np.intp(node.orientation), np.intp(node.curvature)
-                candidates = np.int64(1) << orientation
-                if before == 0:
-                    curvature = ANY_CURVATURE
-                    candidates = 0
-                    if state.fill:
-                        candidates = _on_offer(rule, first, nodes, following, row, col, slot)
-                held, best = curvature, 0
-                candidate = 0
-                while candidates != 0:
-                    if candidates >> candidate & 1:
-                        candidates ^= np.int64(1) << candidate
-                        choice, found = _best_curvature(
-                            rule, first, state.col, nodes, row, col, candidate, held, s_max
-                        )
-                        if found > best:
-                            orientation, curvature, best = candidate, choice, found
-                    candidate += 1
 
+            updated = next_nodes[slot]
+            if slack[slot] < 0:
+                s_max = rule.s_max * context[row, col]
+                best = _choose(rule, first, columns, nodes, next_nodes, row, slot, before, s_max)
                 share = np.float32((1 + rule.beta) * best / s_max - rule.beta)
-                normalised = (share - rule.s_min) / (1 - rule.s_min)
-                after = np.float32(min(max(before + rule.delta * normalised, 0.0), 1.0))
-                change = after * share - before * support[slot]
-                gain, movement = gain + change, movement + abs(change)
-                confidence[slot], support[slot] = after, share
+                # Until it has run out, the support cannot have crossed s_min.
+                slack[slot] = abs(share - rule.s_min) * context[row, col]
+            normalised = (share - rule.s_min) / (1 - rule.s_min)
+            after = np.float32(min(max(before + rule.delta * normalised, 0.0), 1.0))
+            if after == 0:
+                slack[slot] = 0 if rule.fill else np.inf
+            updated.level = np.rint(after * LEVELS)
+            levels = np.intp(node.level), np.intp(updated.level)
+            switched = updated.curvature != node.curvature
+            moved = max(levels) if switched else max(levels) - min(levels)
+            next_moves[row + _REACH, np.intp(col) + _REACH] += moved
 
-                level = np.intp(np.rint(after * LEVELS))
-                updated = following[slot]
-                updated.orientation, updated.curvature = orientation, curvature
-                updated.level = level
-                if level != node.level or (level > 0 and curvature != node.curvature):
-                    _wake(woken, rule.widths, row, col)
-                elif after != before or (after > 0 and curvature != node.curvature):
-                    woken[row, col] = True
-        changes[row, 0], changes[row, 1] = gain, movement
+            consistency += after * share
+            change += abs(after * share - before * support[slot])
+            confidence[slot], support[slot] = after, share
+        totals[row, 0], totals[row, 1] = consistency, change
 
 
 @inline
-def _best_curvature(
+def _sum_squares(moves: Array, row: int, sums: Floats) -> None:
+    """Put in ``sums[1]`` the total of `moves`, which is padded, around each point of `row`."""
+    for col in range(moves.shape[1]):
+        total = np.int32(0)
+        for down in range(2 * _REACH + 1):
+            total += moves[np.uintp(row + down), col]
+        sums[0, col] = total
+    for col in range(moves.shape[1] - 2 * _REACH):
+        square = np.float32(0)
+        for across in range(2 * _REACH + 1):
+            square += sums[0, col + across]
+        sums[1, col] = square
+
+
+@inline
+def _choose(
     rule: _Rule,
     first: Array,
     columns: Array,
     nodes: Array,
+    next_nodes: Array,
     row: int,
-    col: int,
-    orientation: int,
-    held: int,
+    slot: int,
+    confidence: float,
     s_max: float,
-) -> tuple[int, int]:
-    """The best supported curvature class at this orientation, and its support (equation 7)."""
-    side, _, curvatures, orientations, _ = rule.table.shape
-    radius = side // 2
+) -> int:
+    """Give the slot its best supported node, and return that support."""
+    node, chosen, col = nodes[slot], next_nodes[slot], np.intp(columns[slot])
+    if confidence > 0:
+        sums = _supports(rule, first, columns, nodes, row, col, np.intp(node.orientation))
+        curvature = lanes.largest(sums)
+        if node.curvature == ANY_CURVATURE or (
+            lanes.lane(sums, curvature) > lanes.lane(sums, node.curvature) + LOYALTY * s_max
+        ):
+            chosen.curvature = curvature
+        return lanes.lane(sums, chosen.curvature)
+
+    best, offered = 0, _on_offer(rule, first, nodes, next_nodes, row, col, np.intp(slot))
+    for orientation in range(rule.table.shape[3] if offered else 0):
+        if offered >> orientation & 1:
+            sums = _supports(rule, first, columns, nodes, row, col, orientation)
+            curvature = lanes.largest(sums)
+            if lanes.lane(sums, curvature) > best:
+                best = lanes.lane(sums, curvature)
+                chosen.orientation, chosen.curvature = orientation, curvature
+    return best
+
+
+@inline
+def _supports(
+    rule: _Rule, first: Array, columns: Array, nodes: Array, row: int, col: int, orientation: int
+) -> lanes.Lanes:
+    """Equation 7 for every curvature class at one position and orientation."""
+    orientations = rule.table.shape[3]
     sums = lanes.zeros()
-    for other_row in range(max(row - radius, 0), min(row + radius + 1, len(first))):
-        down = other_row - row + radius
+    for other_row in range(max(row - _REACH, 0), min(row + _REACH + 1, len(first))):
+        down = np.uintp(other_row - row + _REACH)
         low, high = run(first, other_row, col, rule.widths[down])
-        for other in range(np.uintp(low), np.uintp(high)):
+        for other in range(low, high):
             node = nodes[other]
-            offset = down * side + columns[other] - col + radius
+            offset = np.intp(down) * (2 * _REACH + 1) + columns[other] - col + _REACH
             turn = (np.intp(node.orientation) - orientation) & (orientations - 1)
-            entry = (offset * curvatures + node.curvature) * orientations + turn
+            entry = (offset * (ANY_CURVATURE + 1) + node.curvature) * orientations + turn
             sums = lanes.add_row(sums, rule.table, entry, node.level)
-    best = np.intp(lanes.largest(sums))
-    if held != ANY_CURVATURE and lanes.lane(sums, held) + LOYALTY * s_max >= lanes.lane(sums, best):
-        best = held
-    return best, lanes.lane(sums, best)
+    return sums
 
 
 @inline
 def _on_offer(
-    rule: _Rule, first: Array, nodes: Array, following: Array, row: int, col: int, slot: int
+    rule: _Rule, first: Array, nodes: Array, next_nodes: Array, row: int, col: int, slot: int
 ) -> int:
     """A bit for each orientation class that an adjacent point has and this one lacks."""
-    offered = np.int64(0)
+    offered = 0
     for other_row in range(max(row - 1, 0), min(row + 2, len(first))):
         low, high = run(first, other_row, col, 1)
         for other in range(low, high):
             if nodes[other].level > 0:
-                offered |= np.int64(1) << nodes[other].orientation
+                offered |= 1 << nodes[other].orientation
     for other in range(first[row, col], first[row, col + 1]):
-        node = following[other] if other < slot else nodes[other]
+        # Slots of one point take turns, or two would take up the same flow.
+        node = next_nodes[other] if other < slot else nodes[other]
         if node.level > 0:
             for turn in range(-SAME_FLOW, SAME_FLOW + 1):
-                offered &= ~(np.int64(1) << ((node.orientation + turn) & rule.table.shape[3] - 1))
+                offered &= ~(1 << ((node.orientation + turn) & (rule.table.shape[3] - 1)))
     return offered
-
-
-@inline
-def _wake(woken: Array, widths: Array, row: int, col: int) -> None:
-    # Bands may meet here, but they all write the same value.
-    radius = len(widths) // 2
-    rows, cols = woken.shape
-    for other_row in range(max(row - radius, 0), min(row + radius + 1, rows)):
-        width = widths[other_row - row + radius]
-        for other_col in range(max(col - width, 0), min(col + width + 1, cols)):
-            woken[other_row, np.uintp(other_col)] = True

@@ -11,7 +11,7 @@ from .compatibilities import RADIUS, Labels
 from .helicoid import MAX_REACH, Evidence, Helicoids, fit_helicoids
 from .labelling import Labelling
 from .measurements import Measurements
-from .neighbours import mean_of_neighbours
+from .neighbours import SAME_FLOW, mean_of_neighbours
 from .slots import Slots, disc_sum
 
 #: A measurement this far from a flow does not belong to it.
@@ -25,10 +25,25 @@ WHITE, SMOOTH = 0.15, 0.4
 
 @dataclass(frozen=True)
 class Refined:
+    """A helicoid for each flow at each point."""
+
+    slots: Slots
+    labels: Labels
     helicoids: Helicoids
     #: The measurement that belongs to each slot's flow, unless it is `inferred`.
     measurement: Array
     inferred: Array
+
+    def carry(self, measured: Floats) -> Floats:
+        """Each flow's own measurement of a quantity; if inferred, its neighbours' mean."""
+        values = np.where(self.inferred, np.float32(np.nan), measured[self.measurement])
+        flows = self.slots, self.labels, self.helicoids.angle
+        known = np.isfinite(values).astype(np.float32)
+        for tolerance in (SAME_FLOW, math.inf):
+            if (wanted := self.inferred & np.isnan(values)).any():
+                means = mean_of_neighbours(*flows, values, known, wanted, int(MAX_REACH), tolerance)
+                values[wanted] = means[wanted]
+        return values
 
 
 def refine(
@@ -62,7 +77,7 @@ def refine(
     guides = rough._replace(angle=rough.angle + trust * residual)
     fine = fit_helicoids(slots, labels, guides, evidence, reach, TOL2, part(progress, 0.5, 1))
     angle = fine.angle + trust * (rough.angle + residual - fine.angle)
-    return Refined(fine._replace(angle=angle), measurement, ~belongs)
+    return Refined(slots, labels, fine._replace(angle=angle), measurement, ~belongs)
 
 
 def _noise(

@@ -1,12 +1,16 @@
 """The directions on a lattice as one list, so that work follows their number."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from ...arrays import Array, Floats
+from ...progress import Progress, silent
 from ..runtime import in_bands, inline, kernel
+
+_BAND_POINTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,20 @@ class Slots:
         return len(self.first), self.first.shape[1] - 1
 
     @property
+    def occupied(self) -> Array:
+        """Whether each point has a slot."""
+        return np.diff(self.first) > 0
+
+    @property
     def rank(self) -> Array:
         """Each slot's place among those of its point."""
         rank: Array = np.arange(len(self.point)) - self.first[:, :-1].ravel()[self.point]
         return rank
+
+    def in_bands(self, work: Callable[[int, int], None], progress: Progress = silent) -> None:
+        """``work(start, stop)`` over bands of rows, each quick enough to report progress."""
+        rows, cols = self.shape
+        in_bands(work, rows, progress, most=max(_BAND_POINTS // cols, 1))
 
     def count(self, chosen: Array) -> Array:
         """How many of the chosen slots each point has."""
@@ -78,10 +92,12 @@ def closing(region: Array, radius: float) -> Array:
 
 
 @inline
-def run(first: Array, row: int, col: int, half_width: int) -> tuple[int, int]:
+def run(first: Array, row: int, col: int, half_width: int) -> tuple[np.uintp, np.uintp]:
     """The range of the slots in `row` within `half_width` of `col`."""
-    last = first.shape[1] - 1
-    return first[row, max(col - half_width, 0)], first[row, min(col + half_width + 1, last)]
+    # Unsigned indices spare numba its test for negative ones.
+    left, right = max(col - half_width, 0), min(col + half_width + 1, first.shape[1] - 1)
+    line = np.uintp(row)
+    return np.uintp(first[line, np.uintp(left)]), np.uintp(first[line, np.uintp(right)])
 
 
 @kernel
