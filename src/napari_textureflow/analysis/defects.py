@@ -12,7 +12,7 @@ from .. import angles
 from ..arrays import Array
 from ..flow import Flow
 from ..progress import Progress, part, silent
-from .resolution import at_measuring_step
+from .resolution import measuring_step, thinned
 from .summary import summarize
 from .tables import check_length, make_table
 from .weights import Weights, flow_period
@@ -34,7 +34,7 @@ def find_defects(
 ) -> "DataFrame":
     """Doc."""
     check_length("radius", radius)
-    flow = at_measuring_step(flow)
+    flow = thinned(flow, measuring_step(flow))
     frames = list(np.ndindex(flow.frame_shape))
     length = _choose_radius(flow, frames) if radius is None else radius / flow.pixel_length
     rows = []

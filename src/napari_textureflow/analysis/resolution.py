@@ -14,10 +14,9 @@ def strides(flow: Flow, length: float) -> tuple[int, int]:
     return down, across
 
 
-def at_measuring_step(flow: Flow) -> Flow:
-    """The flow without the points that `Flow.dense` put between the measured ones."""
-    down, across = strides(flow, measuring_step(flow))
-    rows, cols = flow.lattice.shape
+def thinned(flow: Flow, step: float) -> Flow:
+    """The flow at points about `step` pixels apart, or at all its points if they are sparser."""
+    (rows, cols), (down, across) = flow.lattice.shape, strides(flow, step)
     return flow.crop(
         slice((rows - 1) % down // 2, None, down), slice((cols - 1) % across // 2, None, across)
     )

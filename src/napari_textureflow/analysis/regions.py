@@ -1,0 +1,191 @@
+"""Split a flow into coherent regions, where its orientation or its curvature jumps."""
+
+import math
+
+import numpy as np
+from scipy import ndimage as ndi
+from scipy import sparse
+
+from .. import angles
+from ..arrays import Array
+from ..flow import Flow
+from ..graph import require_memory
+from ..lattice import nearest
+from ..progress import Progress, part, silent
+from .blocks import each_frame
+from .families import Families
+from .resolution import measuring_step, thinned
+
+#: Jumps are measured over this many points. Curvature is the noisier.
+_ANGLE_SPAN = 5
+_CURVATURE_SPAN = 9
+#: The least jump of angle that splits is a multiple of the median jump, within these bounds.
+_ANGLE_JUMP = (math.radians(12), math.radians(25))
+_ABOVE_NOISE = 5
+#: The least jump of curvature that splits, in radians per step.
+_CURVATURE_JUMP = 0.006
+_BYTES_PER_POINT = 200
+_NEIGHBOURS = ndi.generate_binary_structure(2, 1)
+
+
+def find_regions(flow: Flow, *, progress: Progress = silent) -> Array:
+    """Label the regions within which a flow's orientation and curvature change smoothly.
+
+    Returns
+    -------
+    array
+        ``(*frame_shape, rows, cols)`` on the flow's lattice, as `summarize` accepts it. In each
+        frame the largest region is 1, and no-flow is 0. Regions never span two textures.
+    """
+    coarse = thinned(flow, measuring_step(flow))
+    require_memory(4 * flow.signal.size + _BYTES_PER_POINT * math.prod(coarse.lattice.shape))
+    labels = np.zeros((math.prod(flow.frame_shape), *flow.lattice.shape), np.int32)
+    for frame, index in zip(
+        each_frame(coarse, None, progress), np.ndindex(flow.frame_shape), strict=True
+    ):
+        plane = frame.flow.compute(progress=part(frame.progress, 0, 0.1))
+        angle = plane.angle
+        if len(plane.fields["angle"]) > 1:
+            families = Families.link(frame, None, part(frame.progress, 0.1, 0.2))
+            angle = _leading_angle(plane, families)
+        found = _label_plane(plane, angle, part(frame.progress, 0.2, 1))
+        labels[frame.index] = _on_lattice(found, plane, flow.frame(*index))
+    return labels.reshape(flow.signal.shape)
+
+
+def _leading_angle(flow: Flow, families: Families) -> Array:
+    """Of crossing flows, the angle of the first family: the strongest would flicker between them."""
+    family = families.assign(flow.fields["angle"], (0, 0))
+    rank = np.where(family > 0, family, len(families) + 1).argmin(axis=0)
+    angle: Array = np.take_along_axis(flow.fields["angle"], rank[None], axis=0)[0]
+    return angle
+
+
+def _label_plane(flow: Flow, angle: Array, progress: Progress) -> Array:
+    labels = np.zeros(angle.shape, np.int64)
+    for number, texture in enumerate(flow.textures, start=1):
+        own = np.radians(np.where(flow.texture == number, angle, np.nan))
+        share = part(progress, (number - 1) / len(flow.textures), number / len(flow.textures))
+        if np.isfinite(own).any():
+            found = _segment(own, math.radians(texture.period), share)
+            labels += np.where(found > 0, found + labels.max(), 0)
+    by_size = np.argsort(-np.bincount(labels.ravel())[1:], kind="stable")
+    renumbered: Array = np.append(0, by_size.argsort() + 1)[labels]
+    return renumbered
+
+
+def _segment(angle: Array, period: float, progress: Progress) -> Array:
+    """Cut along every ridge of jumps, then heal the cuts whose mean jump is small.
+
+    Judged by its mean, a border holds even where its jump fades for a stretch.
+    """
+    from skimage.segmentation import watershed
+
+    known = np.isfinite(angle)
+    slopes = [_slope(angle, axis, period) for axis in (0, 1)]
+    jumps = _jumps(slopes, known)
+    progress(0.3)
+    # The slope itself says where exactly a jump of the angle lies.
+    relief = jumps + np.hypot(*np.nan_to_num(slopes)) * _ANGLE_SPAN / _ANGLE_JUMP[1]
+    relief[~known] = relief.max() + 1
+    pits = ndi.label(known & (relief == ndi.grey_erosion(relief, footprint=_NEIGHBOURS)))[0]
+    basins = watershed(relief, pits, mask=known)
+    progress(0.7)
+    regions = _heal(basins, jumps)
+    # A region that is narrower than the span is only the width of a border.
+    interior = ndi.minimum_filter(regions, _ANGLE_SPAN + 2) == ndi.maximum_filter(
+        regions, _ANGLE_SPAN + 2
+    )
+    wide = np.where(np.isin(regions, regions[interior]), regions, 0)
+    regions = watershed(relief, wide, mask=known)
+    islets = ndi.label(known & (regions == 0))[0]
+    progress(1.0)
+    return np.where(islets > 0, islets + regions.max(), regions)
+
+
+def _slope(angle: Array, axis: int, period: float | None) -> Array:
+    """The turn per step, as the mean of the turns before and after each point."""
+    turns = np.diff(angle, axis=axis, prepend=np.nan), np.diff(angle, axis=axis, append=np.nan)
+    before, after = turns if period is None else angles.difference(np.stack(turns), 0, period)
+    slope: Array = (np.fmin(before, after) + np.fmax(before, after)) / 2
+    return slope
+
+
+def _jumps(slopes: list[Array], known: Array) -> Array:
+    """The jump of angle or of curvature at each point, in units of the least that splits."""
+    changes = [_changes(slope, axis, _ANGLE_SPAN) for axis, slope in enumerate(slopes)]
+    # What the flanks do not explain: 0 on a ramp and at a mere kink, and the height of a step.
+    excess = [
+        middle - middle.clip(np.minimum(*flanks), np.maximum(*flanks))
+        for middle, *flanks in changes
+    ]
+    of_angle = np.hypot(*excess)
+    of_angle /= np.clip(_ABOVE_NOISE * np.median(of_angle[known]), *_ANGLE_JUMP)
+
+    # Beside a jump of the angle, the slope is no curvature.
+    curvatures = [_mean(np.where(of_angle < 1, slope, np.nan)) for slope in slopes]
+    changes = [
+        _changes(_slope(curvature, axis, None), axis, _CURVATURE_SPAN)
+        for curvature in curvatures
+        for axis in (0, 1)
+    ]
+    middle, *flanks = abs(np.swapaxes(changes, 0, 1))
+    # Around a singularity the curvature changes fast, but on the flanks too.
+    of_curvature = np.linalg.norm(np.maximum(middle - 2 * np.maximum(*flanks), 0), axis=0)
+    noise = np.median(np.linalg.norm(middle, axis=0)[known])
+    jumps: Array = np.maximum(of_angle, of_curvature / max(_CURVATURE_JUMP, noise))
+    return jumps
+
+
+def _mean(values: Array) -> Array:
+    known = np.isfinite(values)
+    total, weight = (
+        ndi.gaussian_filter(np.where(known, one, 0), _CURVATURE_SPAN / 5) for one in (values, 1.0)
+    )
+    return np.where(known, total / np.maximum(weight, 1e-9), np.nan)
+
+
+def _changes(slope: Array, axis: int, span: int) -> tuple[Array, Array, Array]:
+    """The change over `span` points around each point, and over the spans before and after."""
+    middle = ndi.correlate1d(np.nan_to_num(slope), np.ones(span), axis)
+    before, after = (ndi.correlate1d(middle, np.eye(2 * span + 1)[end], axis) for end in (0, -1))
+    return middle, before, after
+
+
+def _heal(basins: Array, jumps: Array) -> Array:
+    """Join neighbours, the most alike first, while their border's mean jump is below 1."""
+    from scipy.sparse.csgraph import connected_components
+
+    sides = [(np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])]
+    pairs = np.hstack([[basins[one].ravel(), basins[other].ravel()] for one, other in sides])
+    heights = np.hstack([np.maximum(jumps[one], jumps[other]).ravel() for one, other in sides])
+    count = basins.max() + 1
+    merged = np.arange(count)
+    for level in np.geomspace(0.02, 1, 24):
+        border = (pairs[0] != pairs[1]) & pairs.all(axis=0)
+        pairs, heights = np.sort(pairs[:, border], axis=0), heights[border]
+        # Entries at the same place add up, to a negative sum if their mean is below the level.
+        sums = sparse.csr_array((heights - level, tuple(pairs)), shape=(count, count))
+        _, groups = connected_components(sums < 0, directed=False)
+        merged, pairs = groups[merged], groups[pairs]
+    healed: Array = merged[basins]
+    return healed
+
+
+def _on_lattice(labels: Array, coarse: Flow, flow: Flow) -> Array:
+    """Labels on a thinned lattice, at every point of the flow that they were thinned from."""
+    if coarse.lattice == flow.lattice:
+        return labels
+    filled = labels[tuple(ndi.distance_transform_edt(labels == 0, return_indices=True)[1])]
+    lattice = coarse.lattice
+    rows, cols = (
+        nearest((at - origin) / step, (size - 1) / 2).clip(0, size - 1)
+        for at, origin, step, size in zip(
+            (flow.lattice.rows, flow.lattice.cols),
+            lattice.origin,
+            lattice.step,
+            lattice.shape,
+            strict=True,
+        )
+    )
+    return np.where(np.isfinite(np.asarray(flow.angle)), filled[np.ix_(rows, cols)], 0)

@@ -1,0 +1,76 @@
+"""Evenly spaced lines that follow a flow."""
+
+import math
+
+import numpy as np
+
+from ..arrays import Array
+from ..engine.analysis.streamlines import ARC, COL, LINE, ROW, Field, Lines, spread_lines
+from ..flow import Flow
+from ..progress import Progress, part, silent
+from .resolution import thinned
+from .tables import check_length
+
+#: By default this many lines fit across the flow.
+_LINES_ACROSS = 60
+_MOST_LINES_ACROSS = 1000
+#: How far a line goes at a time, in spacings.
+_STRIDE = 0.2
+_CROSSING = math.radians(25)
+_SEEDS_PER_REPORT = 20_000
+
+
+def trace_streamlines(
+    flow: Flow, *, spacing: float | None = None, progress: Progress = silent
+) -> list[Array]:
+    """Evenly spaced streamlines of one frame, each ``(n, 2)`` rows and columns in image pixels.
+
+    `spacing` is in pixels; by default 60 lines fit across the flow. Lines end at no-flow, at
+    discontinuities and where they crowd. Crossing flows each get their own lines.
+    """
+    if flow.frame_shape:
+        raise ValueError("Streamlines are traced one frame at a time: pass flow.frame(index).")
+    check_length("spacing", spacing)
+    extent = np.multiply(flow.lattice.shape, flow.pitch)
+    spacing = spacing or max(extent.max() / _LINES_ACROSS, flow.step)
+    if spacing < (least := math.sqrt(extent.prod()) / _MOST_LINES_ACROSS):
+        raise ValueError(f"Too many lines: give a spacing of {math.ceil(least)} pixels or more.")
+    flow = thinned(flow, spacing * _STRIDE).compute(progress=part(progress, 0, 0.2))
+    field = _field(flow, spacing)
+    points = _spread(field, _seeds(flow, field), part(progress, 0.2, 1))
+    points = points[np.lexsort((points[:, ARC], points[:, LINE]))]
+    indices = points[:, [ROW, COL]] / (field.down, field.across) - 0.5
+    places = indices * flow.lattice.step + flow.lattice.origin
+    return np.split(places, np.flatnonzero(np.diff(points[:, LINE], prepend=-1)))[1:]
+
+
+def _field(flow: Flow, spacing: float) -> Field:
+    angle = np.ascontiguousarray(np.radians(flow.fields["angle"]), np.float32)
+    period = np.full(flow.lattice.shape, np.radians(flow.periods), np.float32)
+    down, across = (float(pitch / spacing) for pitch in flow.pitch)
+    alike = _CROSSING if np.isfinite(angle[1:]).any() else math.pi
+    return Field(angle, period, down, across, alike, _STRIDE)
+
+
+def _seeds(flow: Flow, field: Field) -> Array:
+    """Where to start when no line leads on: by rank, the surest directions first."""
+    rank, row, col = where = np.nonzero(np.isfinite(field.angle))
+    seeds = np.column_stack(
+        [(row + 0.5) * field.down, (col + 0.5) * field.across, field.angle[where]]
+    )
+    ordered: Array = seeds[np.lexsort((-flow.fields["confidence"][where], rank))]
+    return ordered
+
+
+def _spread(field: Field, seeds: Array, progress: Progress) -> Array:
+    squares = np.ceil(np.multiply(field.period.shape, (field.down, field.across))).astype(int) + 3
+    # Lines are at least half a spacing apart, so this is more than can fit.
+    room = int(3 * squares.prod() * len(field.angle) / _STRIDE)
+    lines = Lines(np.empty((room, 5)), np.full(squares, -1), np.empty(room, np.int64))
+    expected = max(2 * len(seeds) * field.down * field.across / _STRIDE, 1)
+    state = np.zeros(3, np.int64)
+    while state[1] < 2 * state[0] or state[2] < len(seeds):
+        spread_lines(field, lines, seeds, state, _SEEDS_PER_REPORT)
+        progress(min((state[1] + state[2]) / (expected + len(seeds)), 1.0))
+    progress(1.0)
+    return lines.points[: state[0]]
