@@ -1,0 +1,70 @@
+"""Layers that are made from a flow: maps, defects, streamlines and the like."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+
+from ..arrays import Array
+from ..flow import Flow
+from .drawing import checksum
+from .outputs import LayerData
+from .placement import Placement
+
+_KEY = "textureflow product"
+
+
+def is_product(layer: Layer) -> bool:
+    """Whether `show_products` made this layer."""
+    return _KEY in layer.metadata
+
+
+def show_products(viewer: ViewerModel, layers: Sequence[LayerData]) -> list[Layer]:
+    """Add layers in place of those of the last run, unless the user has changed those."""
+    selection, shown = list(viewer.layers.selection), []
+    for data, options, kind in layers:
+        name = options["name"]
+        stale = [old for old in viewer.layers if _is_unchanged(old, name)]
+        layer = viewer.add_layer(Layer.create(data, options | {"metadata": {_KEY: None}}, kind))
+        for old in stale:
+            viewer.layers.remove(old)
+        layer.name = name
+        layer.metadata[_KEY] = name, _state(layer)
+        shown.append(layer)
+    if kept := [layer for layer in selection if layer in viewer.layers]:
+        viewer.layers.selection = kept
+    return shown
+
+
+def on_pixels(flow: Flow, values: Array, name: str, **options: Any) -> LayerData:
+    """An Image layer of colours ``(*frames, height, width, 3 or 4)`` over a flow's image."""
+    placement = Placement.of_flow(flow)
+    data = values[(None,) * (placement.ndim + 1 - values.ndim)]
+    return data, {**placement.as_options(), "name": name, "rgb": True, **options}, "image"
+
+
+def image_of(viewer: ViewerModel, flow: Flow) -> Image | None:
+    """The topmost visible image that has the flow's size and place, or else a hidden one."""
+    plane = Placement.of_flow(flow).last_axes(2)
+    fitting = [
+        layer
+        for layer in viewer.layers
+        if isinstance(layer, Image)
+        and not is_product(layer)
+        and layer.data.shape[layer.ndim - 2 : layer.ndim] == flow.image_shape
+        and Placement.of(layer).last_axes(2) == plane
+    ]
+    return max(reversed(fitting), key=lambda layer: layer.visible, default=None)
+
+
+def _is_unchanged(layer: Layer, name: str) -> bool:
+    stamp = layer.metadata.get(_KEY)
+    return stamp is not None and stamp[0] == name and stamp[1] == _state(layer)
+
+
+def _state(layer: Layer) -> tuple[str, Placement, Hashable]:
+    if isinstance(layer, Image):  # it cannot be painted on, and may be large
+        return layer.name, Placement.of(layer), id(layer.data)
+    return layer.name, Placement.of(layer), (checksum(np.asarray(layer.data)), *layer.features)

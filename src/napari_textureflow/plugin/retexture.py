@@ -1,0 +1,82 @@
+"""The Retexture panel."""
+
+import numpy as np
+from magicgui.widgets import FloatSpinBox, SpinBox
+from napari.components import ViewerModel
+from napari.layers import Shapes, Vectors
+
+from ..arrays import Array
+from ..flow import Flow
+from ..patch import Patch
+from ..pictures.backdrop import brightness, display_range
+from ..progress import Progress
+from ..synthesis import MAGNIFICATIONS, synthesize
+from .flow_box import FlowBox
+from .outputs import LayerData
+from .panel import LayerBox, Panel
+from .patches import drawn_textures, is_patch_layer
+from .products import image_of, on_pixels, show_products
+
+
+class Retexture(Panel):
+    """Paints a patch's texture along a flow, as a layer over its image."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(napari_viewer)
+        self.flow = FlowBox(self.viewer, "The flow to paint along.")
+        self.patch = LayerBox(
+            self.viewer,
+            Shapes,
+            accepts=is_patch_layer,
+            preferred=is_patch_layer,
+            tooltip="Draw it on any image with Select patch. Its newest texture is painted.",
+        )
+        least, most = MAGNIFICATIONS
+        self.magnification = FloatSpinBox(
+            value=1.0, min=least, max=most, step=0.05, tooltip="Magnifies the texture everywhere."
+        )
+        self.seed = SpinBox(max=999_999, tooltip="The same seed gives the same picture.")
+        self.run_button = self.button(
+            "Paint", self.run, "Cover the flow's region, turning and scaling the texture with it."
+        )
+
+        self.form.add(self.flow, label="Flow")
+        self.form.add(self.patch, label="Patch")
+        self.form.add(self.magnification, label="Size")
+        self.form.add(self.seed, label="Seed")
+        self.form.add(self.run_button)
+        self.form.add(self.runner)
+
+    def run(self) -> None:
+        """Paint the chosen patch along the chosen flow."""
+        self.flow.read(self.runner, self._paint)
+
+    def _paint(self, flow: Flow, vectors: Vectors) -> None:
+        shapes, size, seed = self.patch.layer, self.magnification.value, self.seed.value
+        image, name = image_of(self.viewer, flow), f"{vectors.name} retextured"
+        textures = [] if shapes is None else drawn_textures(self.viewer, shapes, image)
+        if not textures:
+            raise ValueError("There is no patch. Draw one, on any image, with Select patch.")
+
+        def work(progress: Progress) -> LayerData:
+            patch = textures[-1].patch()
+            coat = synthesize(patch, flow, size=size, seed=seed, progress=progress)
+            return on_pixels(flow, _with_alpha(coat, patch, flow), name)
+
+        def done(layer: LayerData) -> None:
+            show_products(self.viewer, [layer])
+            vectors.visible = False
+
+        self.runner.start("Painting…", work, done, needs=[vectors])
+
+
+def _with_alpha(coat: Array, patch: Patch, flow: Flow) -> Array:
+    """RGBA bytes that are clear outside the flow's region, so that the image shows there."""
+    rgba = np.empty((*flow.frame_shape, *flow.image_shape, 4), np.uint8)
+    limits = (0, 255) if coat.dtype == np.uint8 else display_range(patch.pixels[patch.mask])
+    for index in np.ndindex(flow.frame_shape):
+        rgba[index][..., :3] = np.rint(
+            255 * brightness(np.atleast_3d(coat[index])[..., :3], limits)
+        )
+        rgba[index][..., 3] = 255 * np.isfinite(flow.frame(*index).compute().dense().angle)
+    return rgba
