@@ -16,9 +16,9 @@ MAX_REACH = 7.5
 #: A fit looks farther until it has this many measurements.
 _ENOUGH = 5
 _STEPS = 2
-_RIDGE = 0.02
-#: A neighbour whose gradient is this far from the helicoid's is across a curvature discontinuity.
-_GRADIENT_TOLERANCE = 0.2
+_RIDGE = 0.004
+#: A measurement this far from the helicoid does not count.
+_TOLERANCE = math.radians(40)
 _BATCH = 16
 
 f32 = np.float32
@@ -39,12 +39,20 @@ class Evidence(NamedTuple):
     weight: Floats
 
 
+class Windows(NamedTuple):
+    """Which neighbours count for each slot."""
+
+    #: How far away they may be, in lattice points.
+    reach: Floats
+    #: One whose gradient is this far from the helicoid's counts half: a discontinuity lies between.
+    kink: Floats
+
+
 class _Scales(NamedTuple):
     period: np.float32
     down: np.float32
     across: np.float32
     angle_tolerance: np.float32
-    gradient_tolerance: np.float32
 
 
 def fit_helicoids(
@@ -52,28 +60,26 @@ def fit_helicoids(
     labels: Labels,
     guides: Helicoids,
     evidence: Evidence,
-    reach: Floats,
-    tolerance: float,
+    windows: Windows,
     progress: Progress,
 ) -> Helicoids:
-    """Refine each of `guides` by the evidence within its `reach`.
+    """Refine each of `guides` by the evidence in its window.
 
-    A neighbour counts as far as its measurement lies within `tolerance` of the helicoid, and its
-    own guide continues the helicoid, in angle and in curvature.
+    A neighbour counts as far as its measurement lies on the helicoid, and its own guide has the
+    helicoid's curvatures.
     """
     fitted = Helicoids(*(np.empty_like(values) for values in guides))
-    tolerances = tolerance * labels.shrink, _GRADIENT_TOLERANCE * labels.shrink
-    scales = _Scales(*map(f32, (labels.period, *labels.pitch, *tolerances)))
+    scales = _Scales(*map(f32, (labels.period, *labels.pitch, _TOLERANCE * labels.shrink)))
 
     def fit(start: int, stop: int) -> None:
-        _fit_rows(slots.first, slots.col, scales, guides, evidence, reach, fitted, start, stop)
+        _fit_rows(slots.first, slots.col, scales, guides, evidence, windows, fitted, start, stop)
 
     slots.in_bands(fit, progress)
     return fitted
 
 
 # The rows of the scratch array into which a slot's neighbours are gathered.
-_X, _Y, _WEIGHT, _MEASURED, _ANGLE, _GRADIENT_X, _GRADIENT_Y = range(7)
+_X, _Y, _WEIGHT, _MEASURED, _GRADIENT_X, _GRADIENT_Y = range(6)
 _CAPACITY = 3 * (2 * int(MAX_REACH) + 1) ** 2 + _BATCH
 
 
@@ -84,15 +90,15 @@ def _fit_rows(
     scales: _Scales,
     guides: Helicoids,
     evidence: Evidence,
-    reaches: Floats,
+    windows: Windows,
     fitted: Helicoids,
     start: int,
     stop: int,
 ) -> None:
-    near = np.zeros((7, _CAPACITY), f32)
+    near = np.zeros((6, _CAPACITY), f32)
     for row in range(start, stop):
         for slot in range(first[row, 0], first[row, -1]):
-            reach = reaches[slot]
+            reach, kink = windows.reach[slot], windows.kink[slot]
             count = _gather(first, columns, scales, guides, evidence, row, slot, reach, near)
             while count < _ENOUGH and reach < MAX_REACH:
                 reach = min(reach + f32(1), f32(MAX_REACH))
@@ -103,7 +109,7 @@ def _fit_rows(
                 near[_WEIGHT, index] = 0
             angle, x, y = guides.angle[slot], guides.gradient_x[slot], guides.gradient_y[slot]
             for _ in range(_STEPS):
-                angle, x, y = _gauss_newton(near, padded, scales, angle, x, y)
+                angle, x, y = _gauss_newton(near, padded, scales, kink, angle, x, y)
             fitted.angle[slot], fitted.gradient_x[slot], fitted.gradient_y[slot] = angle, x, y
 
 
@@ -130,7 +136,6 @@ def _gather(
             weight = evidence.weight[other] * (f32(1) - (right * right + up * up) * falloff)
             near[_X, count], near[_Y, count] = right * scales.across, up * scales.down
             near[_WEIGHT, count], near[_MEASURED, count] = weight, evidence.angle[other]
-            near[_ANGLE, count] = guides.angle[other]
             near[_GRADIENT_X, count] = guides.gradient_x[other]
             near[_GRADIENT_Y, count] = guides.gradient_y[other]
             count += np.uintp(weight > 0)
@@ -139,7 +144,13 @@ def _gather(
 
 @inline
 def _gauss_newton(
-    near: Floats, count: int, scales: _Scales, angle: f32, gradient_x: f32, gradient_y: f32
+    near: Floats,
+    count: int,
+    scales: _Scales,
+    kink: f32,
+    angle: f32,
+    gradient_x: f32,
+    gradient_y: f32,
 ) -> tuple[f32, f32, f32]:
     """One step of reweighted least squares."""
     w = wu = wv = wuu = wuv = wvv = wr = wur = wvr = f32(0)
@@ -150,14 +161,13 @@ def _gauss_newton(
         inverse = f32(1) / max(real * real + imag * imag, f32(0.1))
         predicted = angle + _atan2(imag, real)
         residual = _wrapped(near[_MEASURED, index] - predicted, scales.period)
-        step = _wrapped(near[_ANGLE, index] - predicted, scales.period)
         kink_x = (gradient_x * real - gradient_y * imag) * inverse - near[_GRADIENT_X, index]
         kink_y = (gradient_y * real + gradient_x * imag) * inverse - near[_GRADIENT_Y, index]
+        bent = (kink_x * kink_x + kink_y * kink_y) / (kink * kink)
         weight = (
             near[_WEIGHT, index]
             * _biweight(residual * residual, scales.angle_tolerance)
-            * _biweight(step * step, scales.angle_tolerance)
-            * _biweight(kink_x * kink_x + kink_y * kink_y, scales.gradient_tolerance)
+            / (f32(1) + bent * bent)
         )
         # The derivatives of the turn by the two parts of the gradient.
         u, v = (x * real + y * imag) * inverse, (y * real - x * imag) * inverse
@@ -169,7 +179,7 @@ def _gauss_newton(
         return angle, gradient_x, gradient_y
 
     # Eliminate the angle. The ridge flattens what the measurements leave open, as across a line.
-    mean_u, mean_v, ridge = wu / w, wv / w, f32(_RIDGE)
+    mean_u, mean_v, ridge = wu / w, wv / w, w * f32(_RIDGE)
     uu, uv, vv = wuu - wu * mean_u + ridge, wuv - wu * mean_v, wvv - wv * mean_v + ridge
     ur, vr = wur - wr * mean_u - ridge * gradient_x, wvr - wr * mean_v - ridge * gradient_y
     inverse = f32(1) / (uu * vv - uv * uv)

@@ -16,7 +16,7 @@ from .slots import Slots, closing
 
 #: A gap is filled if a disc of this radius, in lattice points, does not fit in it. A gap that was
 #: measured and had no direction is evidence against a flow, and must be narrower.
-UNMEASURED_GAP, INCOHERENT_GAP = 5.0, 2.9
+UNMEASURED_GAP, INCOHERENT_GAP = 5.0, 3.2
 
 
 @dataclass(frozen=True)

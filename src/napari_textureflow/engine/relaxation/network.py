@@ -26,7 +26,7 @@ SAME_FLOW = 4
 #: The share of s_max by which a curvature class must beat the one that holds the confidence.
 LOYALTY = 0.04
 #: The least context, as a share of the neighbourhood, that a node is expected to have.
-LEAST_CONTEXT = 0.15
+LEAST_CONTEXT = 0.1
 #: The change of the average local consistency at which it has levelled off.
 LEVELLED = 1e-6
 
@@ -171,8 +171,8 @@ def _update(
                 slack[slot] = abs(share - rule.s_min) * context[row, col]
             normalised = (share - rule.s_min) / (1 - rule.s_min)
             after = np.float32(min(max(before + rule.delta * normalised, 0.0), 1.0))
-            if after == 0:
-                slack[slot] = 0 if rule.fill else np.inf
+            if after == 0 and rule.fill:
+                slack[slot] = 0
             updated.level = np.rint(after * LEVELS)
             levels = np.intp(node.level), np.intp(updated.level)
             switched = updated.curvature != node.curvature
@@ -214,7 +214,7 @@ def _choose(
 ) -> int:
     """Give the slot its best supported node, and return that support."""
     node, chosen, col = nodes[slot], next_nodes[slot], np.intp(columns[slot])
-    if confidence > 0:
+    if confidence > 0 or not rule.fill:
         sums = _supports(rule, first, columns, nodes, row, col, np.intp(node.orientation))
         curvature = lanes.largest(sums)
         if node.curvature == ANY_CURVATURE or (
