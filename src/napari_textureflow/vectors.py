@@ -10,6 +10,7 @@ from . import angles
 from .arrays import Array, Fields
 from .fields import FIELDS, MAX_DIRECTIONS
 from .flow import Flow, Texture
+from .graph import require_memory
 from .gridding import extend_lattice, find_lattice, nearest_points
 from .lattice import Lattice
 
@@ -175,8 +176,6 @@ def _extent(lattice: Lattice) -> tuple[int, int]:
 
 
 def _checked_shape(like: Flow, frames: list[Array], lattice: Lattice) -> tuple[int, ...]:
-    from .graph import require_memory
-
     known = like.frame_shape if like.fields else (1,) * len(frames)
     counts = (int(index.max(initial=n - 1)) + 1 for index, n in zip(frames, known, strict=True))
     shape = (*counts, *lattice.shape)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..flow import Flow
 from ..progress import Progress, silent
+from .header import Header
 
 #: The endings of the files that hold a flow.
 SUFFIXES = (".tflow", ".tflow.zarr", ".tflow.csv")
@@ -39,4 +40,13 @@ def load_flow(path: str | Path) -> Flow:
         from .vector_csv import load_csv as load
     else:
         from .store import load_zipped as load
+    return load(path)
+
+
+def load_header(path: Path) -> Header:
+    """All but the arrays of a saved flow. It raises as `load_flow` does if the file is damaged."""
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        from .vector_csv import load_csv_header as load
+    else:
+        from .store import load_store_header as load
     return load(path)

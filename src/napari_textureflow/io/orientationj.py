@@ -11,6 +11,7 @@ import pandas as pd
 from .. import angles
 from ..arrays import AnyArray, Array
 from ..flow import Flow
+from ..graph import run_graph
 from .tables import TextTable
 
 #: The least that a table of vectors must have.
@@ -46,10 +47,7 @@ def distribution_table(flow: Flow) -> pd.DataFrame:
     orientation = _slices(np.where(flow.inferred, np.nan, _orientation(flow.angle)))
     counts = [np.histogram(plane, bins=180, range=(-90, 90))[0] for plane in orientation]
     if flow.is_lazy:
-        from ..progress import silent
-        from ..graph import run_graph
-
-        counts = list(run_graph(*counts, progress=silent))
+        counts = list(run_graph(*counts))
     cell = math.prod(flow.lattice.step)
     slices = {
         f"Slice{number}": np.rint(count * cell).astype(np.int64)

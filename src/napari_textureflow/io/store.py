@@ -16,6 +16,7 @@ from zarr.storage import LocalStore, ZipStore
 from ..arrays import AnyArray, Array
 from ..fields import FIELDS
 from ..flow import Flow
+from ..graph import require_memory, run_graph
 from ..progress import Progress, part
 from .atomic import atomic_folder, atomic_path, remove_abandoned
 from .header import DamagedFileError, Header, describe, read_header
@@ -54,8 +55,6 @@ def save_folder(flow: Flow, path: Path, progress: Progress) -> None:
 
 def load_zipped(path: Path) -> Flow:
     """Read a ``.tflow`` into memory."""
-    from ..graph import require_memory
-
     with _opened(path) as (header, arrays):
         require_memory(sum(array.nbytes for array in arrays.values()))
         with _blaming(path):
@@ -76,8 +75,12 @@ def load_folder(path: Path) -> Flow:
     )
 
 
-def load_header(path: Path) -> Header:
+def load_store_header(path: Path) -> Header:
     """The header of a store of either kind that has all its chunks."""
+    if path.is_file():
+        with _blaming(path), zipfile.ZipFile(path) as archive:
+            if entry := archive.testzip():
+                raise ValueError(f"{entry} fails its checksum")
     with _opened(path) as (header, _):
         return header
 
@@ -112,8 +115,6 @@ def _write_eagerly(flow: Flow, group: zarr.Group, progress: Progress) -> None:
 
 def _write_lazily(flow: Flow, group: zarr.Group, progress: Progress) -> None:
     import dask.array as da
-
-    from ..graph import run_graph
 
     sources, targets = [], []
     for name, values in flow.fields.items():

@@ -1,0 +1,81 @@
+"""Running a job on each file, so that one bad file does not stop the rest."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from ..graph import active_client
+from ..progress import Cancelled, Progress
+
+# Each file that is under way may be held in this process's memory.
+_MOST_AT_ONCE = 16
+
+
+class Reporter(Protocol):
+    """Where a batch tells how it is going."""
+
+    def progress(self, fraction: float) -> None:
+        """The whole batch has come this far."""
+
+    def note(self, message: str) -> None:
+        """Something that the user should know."""
+
+    def failure(self, path: Path, error: Exception) -> None:
+        """This file was given up."""
+
+
+def run_each(
+    job: Callable[[Path, Progress], None], files: Sequence[Path], reporter: Reporter
+) -> None:
+    """``job(file, progress)`` for each file. On a cluster, enough run at once to keep it busy."""
+    shares, total = dict.fromkeys(files, 0.0), 0.0
+    lock, stopped = threading.Lock(), threading.Event()
+
+    def attempt(file: Path) -> None:
+        def progress(fraction: float) -> None:
+            nonlocal total
+            if stopped.is_set():
+                raise Cancelled
+            with lock:
+                total += max(fraction - shares[file], 0)
+                shares[file] = max(fraction, shares[file])
+                reporter.progress(total / len(files))
+
+        try:
+            job(file, progress)
+        except Cancelled:
+            raise
+        except Exception as error:
+            reporter.failure(file, error)
+        progress(1.0)
+
+    client = active_client()
+    if client is None:
+        for file in files:
+            attempt(file)
+        return
+    pool = ThreadPoolExecutor(min(sum(client.nthreads().values()) or 1, _MOST_AT_ONCE))
+    try:
+        list(pool.map(attempt, files))
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Run graphs on the dask.distributed scheduler at this address, if one is given."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ValueError(
+            "A scheduler needs dask.distributed: install napari-textureflow[distributed]."
+        ) from error
+    with Client(address):
+        yield

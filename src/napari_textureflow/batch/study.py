@@ -1,0 +1,183 @@
+"""A batch is one measurement: its images are read alike, and share their automatic choices."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from ..arrays import AnyArray
+from ..image import Image
+from ..io.calibration import Calibration
+from ..io.images import read_image, read_mask
+from ..patch import Patch
+from ..recipe import Recipe
+from ..sampling import CROPS, spread
+from .outputs import content_digest, job_key, relative
+from .results import shown
+from .running import Reporter
+
+#: The file, beside a study's outputs, that holds its settings, patches and automatic choices.
+SETTINGS_FILE = "textureflow-settings.json"
+
+#: Top, left, height and width.
+Box: TypeAlias = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True)
+class Specimen:
+    """One image, as `estimate_flow` takes it."""
+
+    pixels: AnyArray
+    mask: AnyArray | None
+    channel_axis: int | None
+    pixel_size: tuple[float, float] | None
+    unit: str | None
+
+    def checked(self, channel: int | None) -> Image:
+        return Image.checked(self.pixels, self.mask, self.pixel_size, self.channel_axis, channel)
+
+
+@dataclass(frozen=True)
+class Study:
+    """How each image of a batch is read and measured."""
+
+    recipe: Recipe
+    #: Given by the user, in place of what the files state.
+    calibration: Calibration | None = None
+    mask_of: Callable[[Path], Path | None] = lambda _: None
+
+    def read(self, path: Path, *, lazy: bool = False) -> Specimen:
+        """An image with its mask, and with its pixel size in the study's unit."""
+        image, mask, recipe = read_image(path, lazy=lazy), self.mask_of(path), self.recipe
+        calibration = self.calibration or image.calibration
+        if calibration is None and recipe.pixel_size is not None:
+            calibration = Calibration(recipe.pixel_size, recipe.unit or "unit")
+        calibration = calibration and calibration.converted(recipe.unit)
+        if calibration and self._has_lengths and recipe.unit not in (None, calibration.unit):
+            raise ValueError(
+                f"Its pixel size is in {calibration.unit!r} and the settings are in "
+                f"{recipe.unit!r}. Give its pixel size in that unit."
+            )
+        return Specimen(
+            image.pixels,
+            mask and read_mask(mask),
+            image.channel_axis,
+            calibration and calibration.pixel_size,
+            calibration and calibration.unit,
+        )
+
+    def fingerprint(self, path: Path) -> tuple[str, str | None]:
+        """Digests of an image and of its mask."""
+        image, mask = content_digest(path), self.mask_of(path)
+        return image, mask and content_digest(mask)
+
+    def key(self) -> str:
+        """A digest of everything but the files."""
+        recipe = replace(self.recipe, chosen_from=None).to_dict()
+        return job_key(recipe, self.calibration and vars(self.calibration))
+
+    def with_patches(self, files: Sequence[Path], box: Box | None, period: float | None) -> "Study":
+        """The study with a patch from each file, if there are any, in place of its own.
+
+        Of an image, the first frame is taken: all of it, or the `box`.
+        """
+        study, patches = self, []
+        for path in files:
+            if path.suffix.lower() != ".tpatch":
+                specimen = study.read(path)
+                study = study._in_unit_of([specimen])
+                patches.append(_cut(specimen.checked(self.recipe.settings.channel), box, period))
+            elif period is None:
+                patches.append(Patch.load(path))
+            else:
+                raise ValueError(f"{path} has its own period. Set it where the patch is made.")
+        recipe = replace(study.recipe, patches=tuple(patches))
+        return replace(study, recipe=recipe) if patches else self
+
+    def settled(
+        self, images: Sequence[Path], path: Path, reporter: Reporter, *, save: bool = True
+    ) -> "Study":
+        """The study with its automatic choices made, and saved at `path`.
+
+        Choices that were saved there for the same request stand, as long as the images that they
+        were made from are unchanged. Images that are added later are then measured alike.
+        """
+        with suppress(OSError, ValueError, KeyError):
+            saved = Recipe.load(path)
+            if self._still_suits(saved, path.parent):
+                reporter.note(f"Using the choices in {shown(path)}")
+                return replace(self, recipe=saved)
+        sample = dict(islice(self._usable(images), CROPS))
+        if not sample:  # each image will say what is wrong with it
+            return self
+        chosen = self._in_unit_of(list(sample.values()))._chosen_from(list(sample))
+        digests = {relative(image, path): content_digest(image) for image in sample}
+        recipe = replace(chosen, chosen_from={"request": self.key(), "images": digests})
+        if save:
+            recipe.save(path)
+            reporter.note(f"Chose the settings from {len(sample)} of the images: {shown(path)}")
+        return replace(self, recipe=recipe)
+
+    @property
+    def _has_lengths(self) -> bool:
+        physical = self.recipe.settings.lengths_in == "physical"
+        return physical or any(patch.pixel_size for patch in self.recipe.patches)
+
+    def _in_unit_of(self, specimens: Sequence[Specimen]) -> "Study":
+        units = [self.recipe.unit, *(specimen.unit for specimen in specimens)]
+        return replace(self, recipe=replace(self.recipe, unit=next(filter(None, units), None)))
+
+    def _still_suits(self, saved: Recipe, folder: Path) -> bool:
+        source = saved.chosen_from or {}
+        return source["request"] == self.key() and all(
+            content_digest(folder / image) == digest
+            for image, digest in source["images"].items()
+            if (folder / image).exists()
+        )
+
+    def _usable(self, images: Sequence[Path]) -> Iterator[tuple[Path, Specimen]]:
+        """The images that can be measured, an even spread of them first."""
+        for path in dict.fromkeys([*spread(images, CROPS), *images]):
+            with suppress(OSError, ValueError):
+                specimen = self.read(path)
+                specimen.checked(self.recipe.settings.channel)
+                if specimen.pixel_size or self.recipe.settings.lengths_in == "pixels":
+                    yield path, replace(specimen, pixels=None, mask=None)
+
+    def _chosen_from(self, images: Sequence[Path]) -> Recipe:
+        from ..estimate import choose_settings
+
+        sample = [self.read(path, lazy=True) for path in images]
+        settings = choose_settings(
+            [one.pixels for one in sample],
+            self.recipe.patches or None,
+            masks=[one.mask for one in sample],
+            pixel_sizes=[one.pixel_size for one in sample],
+            channel_axes=[one.channel_axis for one in sample],
+            settings=self.recipe.settings,
+        )
+        given = self.calibration and self.calibration.converted(self.recipe.unit).pixel_size
+        return replace(self.recipe, settings=settings, pixel_size=given or self.recipe.pixel_size)
+
+
+def _cut(image: Image, box: Box | None, period: float | None) -> Patch:
+    plane = image.frame((0,) * len(image.frame_shape))
+    rows, cols = plane.shape
+    top, left, height, width = box or (0, 0, rows, cols)
+    if not (0 <= top < top + height <= rows and 0 <= left < left + width <= cols):
+        raise ValueError(
+            f"The patch's box must lie inside the image, of {rows} rows and {cols} columns. "
+            "Give its top, left, height and width."
+        )
+    window = (..., slice(top, top + height), slice(left, left + width))
+    channels = np.asarray(plane.pixels[window])
+    return Patch(
+        np.moveaxis(channels, 0, -1) if len(channels) == 3 else channels.mean(axis=0),
+        mask=None if plane.mask is None else np.asarray(plane.mask[window]),
+        pixel_size=image.pixel_size,
+        period=period,
+    )

@@ -1,0 +1,165 @@
+"""One table for a whole study, and the other tables and pictures that go beside it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from ..arrays import AnyArray
+from ..flow import Flow
+from ..io import flows, orientationj
+from ..io.images import read_labels
+from ..io.tables import save_table
+from ..progress import Progress, part
+from .inputs import Companions, absolute, find_flows, stem
+from .outputs import Origin, make_room, relative_places
+from .results import shown
+from .running import Reporter, run_each
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What is asked for. The fields are the options of ``textureflow summarize``."""
+
+    labels: Path | None = None
+    regions: bool = False
+    by: Literal["texture", "family"] | None = None
+    boundary: bool = False
+    defects: bool = False
+    distribution: bool = False
+    rose: Literal["png", "svg"] | None = None
+    orientationj: bool = False
+
+    def __post_init__(self) -> None:
+        if self.regions and self.labels:
+            raise ValueError("Summarise either the coherent regions or your labels, not both.")
+        if self.boundary and not (self.labels or self.regions):
+            raise ValueError("Angles to a boundary need labels, whose outlines are the boundaries.")
+
+
+def summarize_files(
+    given: Sequence[Path], output: Path, analysis: Analysis, reporter: Reporter
+) -> None:
+    """Write the table of the flows under the `given` paths, without those that fail."""
+    output = absolute(output)
+    if output.suffix.lower() != ".csv" or output.name.lower().endswith(flows.SUFFIXES):
+        raise ValueError("The table's name must end in .csv, and not in .tflow.csv.")
+    inputs, labels = find_flows(given), Companions(analysis.labels, "label image")
+    targets = {"summary": output} | {
+        kind: output.with_stem(f"{output.stem}-{kind}")
+        for kind in ("boundary", "defects", "distribution")
+        if getattr(analysis, kind)
+    }
+    make_room(targets.values(), [*inputs, *labels.files])
+    origins = {path: _origin(path) for path in inputs}
+    labels_of = labels.pair(origin.image for origin in origins.values())
+    places, folders = relative_places(inputs), _folder_names(list(origins.values()))
+    names = _export_names(places)
+    tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
+
+    def job(path: Path, progress: Progress) -> None:
+        image = origins[path].image
+        flow = Flow.load(path)
+        regions = _regions(flow, labels_of(image), analysis)
+        made = dict(_tables(flow, regions, analysis, progress))
+        _export(flow, regions, analysis, output, names[path])
+        for kind, table in made.items():
+            table.insert(0, "file", image.name)
+            table.insert(1, "folder", folders[image.parent])
+            tables[kind].append(table.assign(flow=places[path].as_posix()))
+
+    run_each(job, inputs, reporter)
+    for kind, parts in tables.items():
+        save_table(pd.concat(parts, ignore_index=True), targets[kind])
+        reporter.note(f"Wrote {shown(targets[kind])}")
+    for doubt in _doubts(tables["summary"]):
+        reporter.note(doubt)
+
+
+def _origin(path: Path) -> Origin:
+    """Where a flow came from. One that does not say stands for its own image."""
+    own = Origin(path, "", path, path.parent.name)
+    with suppress(OSError, ValueError):
+        return Origin.of(flows.load_header(path).metadata, path) or own
+    return own
+
+
+def _folder_names(origins: Sequence[Origin]) -> dict[Path, str]:
+    """The name of each image's folder, with enough of its path to tell it from the others."""
+    names = {origin.image.parent: origin.folder for origin in origins}
+    if len(set(names.values())) == len(names):
+        return names
+    return {folder: place.as_posix() for folder, place in relative_places(list(names)).items()}
+
+
+def _export_names(places: dict[Path, Path]) -> dict[Path, Path]:
+    short = {path: place.with_name(stem(place)) for path, place in places.items()}
+    distinct = len({str(name).casefold() for name in short.values()}) == len(short)
+    return short if distinct else places
+
+
+def _regions(flow: Flow, labels: Path | None, analysis: Analysis) -> AnyArray | None:
+    if analysis.regions:
+        from ..analysis.regions import find_regions
+
+        return find_regions(flow)
+    return labels and read_labels(labels)
+
+
+def _tables(
+    flow: Flow, labels: AnyArray | None, analysis: Analysis, progress: Progress
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    from ..analysis.summary import summarize
+
+    yield "summary", summarize(flow, labels, by=analysis.by, progress=part(progress, 0.0, 0.6))
+    if analysis.boundary:
+        from ..analysis.boundary import angle_to_boundary
+
+        yield "boundary", angle_to_boundary(flow, labels, progress=part(progress, 0.6, 0.7))
+    if analysis.defects:
+        from ..analysis.defects import find_defects
+
+        yield "defects", find_defects(flow, progress=part(progress, 0.7, 0.9))
+    if analysis.distribution:
+        from ..analysis.distribution import angle_distribution
+
+        yield "distribution", angle_distribution(flow, labels, progress=part(progress, 0.9, 1.0))
+
+
+def _export(
+    flow: Flow, labels: AnyArray | None, analysis: Analysis, output: Path, name: Path
+) -> None:
+    """Write what comes one to a flow, in folders beside the table."""
+
+    def target(kind: str, ending: str) -> Path:
+        path = output.parent / f"{output.stem}-{kind}" / f"{name}{ending}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    if analysis.orientationj:
+        save_table(orientationj.vector_field_table(flow), target("orientationj", "-vectors.csv"))
+        histogram = orientationj.distribution_table(flow)
+        save_table(histogram, target("orientationj", "-distribution.csv"))
+    if analysis.rose:
+        from ..analysis.distribution import angle_distribution
+        from ..pictures.plots import save_distribution
+
+        frames = angle_distribution(flow, None if labels is None else labels > 0)
+        mean = frames.groupby("angle", as_index=False)["share"].mean()
+        save_distribution(target("roses", f"-rose.{analysis.rose}"), mean, title=name.as_posix())
+
+
+def _doubts(summaries: Sequence[pd.DataFrame]) -> Iterator[str]:
+    """Reasons for which the rows of the table may not be fit to compare."""
+    firsts = [table.iloc[0] for table in summaries if len(table)]
+    if len({(row["settings"], row["relaxed"]) for row in firsts}) > 1:
+        yield "These flows were not all made with the same settings; see the settings column."
+    if len(units := {row["unit"] for row in firsts}) > 1:
+        yield f"The lengths are in different units: {', '.join(sorted(units))}."
+    counts = Counter(f"{row['folder']}/{row['file']}" for row in firsts)
+    if repeated := [image for image, count in counts.items() if count > 1]:
+        yield f"{repeated[0]} has more than one flow in the table; see the flow column."

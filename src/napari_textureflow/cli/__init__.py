@@ -1,0 +1,21 @@
+"""The ``textureflow`` command: arguments, messages and exit codes."""
+
+import typer
+
+from .commands import demo, estimate, relax, summarize
+
+app = typer.Typer(
+    help="Measure which way a texture runs, and how large it is, at every point of an image.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (estimate, relax, summarize, demo):
+    app.command()(command)
+
+
+def main() -> None:
+    """Run the command in ``sys.argv``."""
+    app(prog_name="textureflow")

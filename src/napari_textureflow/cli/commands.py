@@ -1,0 +1,191 @@
+"""The commands. Each imports its work when it runs, so that ``--help`` is quick."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from ..settings import RELAXATION, Settings
+from .console import reporting
+from .options import (
+    SUFFIX_OF,
+    Format,
+    Output,
+    Overlay,
+    Scheduler,
+    SettingsFile,
+    given,
+    overridden,
+    parse_pixel_size,
+    with_settings,
+)
+
+if TYPE_CHECKING:
+    from ..batch.study import Study
+
+Flows = Annotated[
+    list[Path],
+    Argument(
+        metavar="INPUT...",
+        help="Saved flows, folders of them, or OrientationJ's tables of vectors.",
+    ),
+]
+
+
+@with_settings(Settings.model_fields)
+def estimate(
+    inputs: Annotated[
+        list[Path],
+        Argument(metavar="INPUT...", help="TIFF, PNG, JPEG or Zarr images, or folders of them."),
+    ],
+    output: Output,
+    relax: Annotated[
+        bool | None,
+        Option("--relax/--no-relax", help="Relax each flow too.", show_default=False),
+    ] = None,
+    patch: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="An image or .tpatch of the texture; once for each texture."),
+    ] = None,
+    patch_box: Annotated[
+        tuple[int, int, int, int] | None,
+        Option(metavar="TOP LEFT HEIGHT WIDTH", help="Cut the patch from the first image."),
+    ] = None,
+    period: Annotated[
+        float | None,
+        Option(help="The symmetry, in degrees, of a patch from an image. [default: automatic]"),
+    ] = None,
+    mask: Annotated[
+        Path | None,
+        Option(help="Measure where this image is not 0. A folder's masks are paired by name."),
+    ] = None,
+    pixel_size: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="0.5, or height x width as 0.5x0.25. Overrides the files'."),
+    ] = None,
+    unit: Annotated[
+        str | None, Option(help="The unit of --pixel-size and of the results, such as um.")
+    ] = None,
+    settings: SettingsFile = None,
+    overlay: Overlay = False,
+    kind: Format = "tflow",
+    scheduler: Scheduler = None,
+    **options: Any,
+) -> None:
+    """Measure the flow of images, all with the same settings. Finished files are skipped."""
+    with reporting() as console:
+        from ..batch.inputs import Companions, find_images
+        from ..batch.measuring import estimate_files
+        from ..batch.results import Destination
+        from ..batch.running import cluster
+
+        patches = patch or []
+        if patches and patch_box:
+            raise ValueError("Give --patch or --patch-box, not both.")
+        if period is not None and not (patches or patch_box):
+            raise ValueError("--period describes a patch. Give --patch or --patch-box too.")
+        masks = Companions(mask, "mask")
+        images = find_images(inputs, skip=[*masks.files, *patches])
+        study = _study(settings, options, relax, pixel_size, unit)
+        study = study.with_patches(images[:1] if patch_box else patches, patch_box, period)
+        destination = Destination(output, SUFFIX_OF[kind], overlay)
+        also_read = [*patches, *filter(None, [settings])]
+        with cluster(scheduler):
+            estimate_files(images, inputs, study, masks, destination, console, also_read=also_read)
+
+
+@with_settings(RELAXATION)
+def relax(
+    inputs: Flows,
+    output: Output,
+    settings: SettingsFile = None,
+    overlay: Overlay = False,
+    kind: Format = "tflow",
+    scheduler: Scheduler = None,
+    **options: Any,
+) -> None:
+    """Remove noise from flows, fill their small holes, and reject what is no flow."""
+    with reporting() as console:
+        from ..batch.measuring import relax_files
+        from ..batch.results import Destination
+        from ..batch.running import cluster
+        from ..recipe import Recipe
+
+        saved = Recipe.load(settings).settings if settings else Settings()
+        chosen = overridden(saved, options)
+        # What neither a file nor an option sets stays as each flow has it.
+        changes = chosen.model_dump(include=set(RELAXATION if settings else given(options)))
+        with cluster(scheduler):
+            relax_files(inputs, changes, Destination(output, SUFFIX_OF[kind], overlay), console)
+
+
+def summarize(
+    inputs: Flows,
+    output: Annotated[Path, Option("--output", "-o", metavar="TABLE.csv", help="The table.")],
+    labels: Annotated[
+        Path | None,
+        Option(help="A row for each label of this image. A folder's are paired by name."),
+    ] = None,
+    regions: Annotated[bool, Option("--regions", help="A row for each coherent region.")] = False,
+    by: Annotated[
+        Literal["texture", "family"] | None,
+        Option(help="A row for each texture, or for each family of crossing fibres."),
+    ] = None,
+    boundary: Annotated[
+        bool, Option("--boundary", help="Also TABLE-boundary.csv: angles to the labels' outlines.")
+    ] = False,
+    defects: Annotated[
+        bool, Option("--defects", help="Also TABLE-defects.csv: the singularities.")
+    ] = False,
+    distribution: Annotated[
+        bool, Option("--distribution", help="Also TABLE-distribution.csv: histograms of angles.")
+    ] = False,
+    rose: Annotated[
+        Literal["png", "svg"] | None, Option(help="Also a rose plot of each flow, in TABLE-roses/.")
+    ] = None,
+    orientationj: Annotated[
+        bool, Option("--orientationj", help="Also OrientationJ's tables, in TABLE-orientationj/.")
+    ] = False,
+) -> None:
+    """Write one table of angles, order, sizes and curvatures, with file and folder columns."""
+    with reporting() as console:
+        from ..batch.summarizing import Analysis, summarize_files
+
+        asked = Analysis(labels, regions, by, boundary, defects, distribution, rose, orientationj)
+        summarize_files(inputs, output, asked, console)
+
+
+def demo() -> None:
+    """Open napari on a sample. With no display, write the sample's flow and overlay instead."""
+    from ..demo import main
+
+    main()
+
+
+def _study(
+    settings: Path | None,
+    options: dict[str, Any],
+    relax: bool | None,
+    pixel_size: str | None,
+    unit: str | None,
+) -> "Study":
+    from ..batch.study import Study
+    from ..image import checked_pixel_size
+    from ..io.calibration import Calibration, unit_symbol
+    from ..recipe import Recipe
+
+    recipe = Recipe.load(settings) if settings else Recipe()
+    unit = unit and unit_symbol(unit)
+    recipe = replace(
+        recipe,
+        settings=overridden(recipe.settings, options),
+        relax=recipe.relax if relax is None else relax,
+        unit=recipe.unit or unit,
+    )
+    if not recipe.relax and (idle := given(options).keys() & RELAXATION):
+        raise ValueError(f"--{min(idle).replace('_', '-')} bears on relaxation. Add --relax.")
+    if pixel_size is None:
+        return Study(recipe)
+    sides = checked_pixel_size(parse_pixel_size(pixel_size))
+    return Study(recipe, Calibration(sides, unit or recipe.unit or "unit"))

@@ -1,0 +1,128 @@
+"""Reading images, masks and labels, with their axes and their pixel size."""
+
+import errno
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import AnyArray
+from .calibration import Calibration
+
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
+JPEG_SUFFIXES = (".jpg", ".jpeg")
+#: The endings of the image files that are looked for in a folder.
+SUFFIXES = (*TIFF_SUFFIXES, *JPEG_SUFFIXES, ".png")
+
+# Larger TIFF and Zarr images are read piece by piece, as they are needed.
+_EAGER_BYTES = 1 << 27
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    """An image as its file lays it out."""
+
+    pixels: AnyArray
+    #: A letter for each axis: Y, X, C for channels, S for red, green, blue and alpha, or any other.
+    axes: str
+    calibration: Calibration | None = None
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """An image as `estimate_flow` takes it."""
+
+    #: ``(*frames, height, width)``, with colours on a last axis or channels on a first one.
+    pixels: AnyArray
+    channel_axis: int | None
+    calibration: Calibration | None
+
+
+def read_image(path: str | Path, *, lazy: bool = False) -> ImageFile:
+    """Read a TIFF, OME-TIFF, ImageJ hyperstack, PNG, JPEG, Zarr or OME-Zarr.
+
+    A TIFF or Zarr comes as a Dask array if it is large, or if `lazy`.
+    """
+    return _read(Path(path), lazy, indices=False)
+
+
+def read_mask(path: str | Path) -> AnyArray:
+    """An image that is true wherever it is not black or transparent."""
+    path = Path(path)
+    planes = _planes(_read(path, lazy=False, indices=True))
+    # JPEG leaves faint ripples round every edge.
+    lit = planes > (planes.max() / 2 if path.suffix.lower() in JPEG_SUFFIXES else 0)
+    return lit.any(axis=0)
+
+
+def read_labels(path: str | Path) -> AnyArray:
+    """An image of whole numbers, 0 outside every region."""
+    path = Path(path)
+    if path.suffix.lower() in JPEG_SUFFIXES:
+        raise ValueError(f"JPEG changes the numbers of labels. Save {path} as TIFF or PNG.")
+    planes = _planes(_read(path, lazy=False, indices=True))
+    if len(planes) > 1 and (planes != planes[0]).any():
+        raise ValueError(f"{path} is in colour. Save labels as one channel of whole numbers.")
+    if planes.dtype.kind != "f":
+        return planes[0]
+    if (planes % 1 != 0).any():
+        raise ValueError(f"{path} is not an image of labels: some of its values are fractions.")
+    return planes[0].astype(np.int64)
+
+
+def _planes(image: ImageFile) -> AnyArray:
+    """The channels along the first axis, with transparent pixels black."""
+    if image.channel_axis is None:
+        return image.pixels[None]
+    planes = np.moveaxis(image.pixels, image.channel_axis, 0)
+    return planes[:3] * (planes[3] > 0) if image.channel_axis and len(planes) == 4 else planes
+
+
+def _read(path: Path, lazy: bool, indices: bool) -> ImageFile:
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    eager_bytes = 0 if lazy else _EAGER_BYTES
+    try:
+        if path.is_dir():
+            from .zarr_images import read_zarr
+
+            return _arranged(read_zarr(path, eager_bytes))
+        if path.suffix.lower() in TIFF_SUFFIXES:
+            from .tiff_images import read_tiff
+
+            return _arranged(read_tiff(path, eager_bytes))
+        return _arranged(_read_picture(path, indices))
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:  # each decoder has errors of its own
+        raise ValueError(f"Cannot read {path} as an image. {error}") from error
+
+
+def _read_picture(path: Path, indices: bool) -> StoredImage:
+    from PIL import Image, ImageSequence
+
+    with Image.open(path) as picture:
+        plain = picture.mode in ("RGB", "RGBA") or len(picture.getbands()) == 1
+        convert = not plain or (picture.mode == "P" and not indices)
+        mode = "RGBA" if picture.has_transparency_data else "RGB"
+        # A JPEG's further pictures are previews; a PNG's are frames.
+        frames = [picture] if picture.format == "MPO" else ImageSequence.Iterator(picture)
+        pixels = np.stack([np.asarray(one.convert(mode) if convert else one) for one in frames])
+    return StoredImage(pixels, "TYXS"[: pixels.ndim])
+
+
+def _arranged(stored: StoredImage) -> ImageFile:
+    """Drop axes of length 1, and put the others in the order of `ImageFile`."""
+    sizes = list(zip(stored.axes, stored.pixels.shape, strict=True))
+    if stored.axes.count("Y") != 1 or stored.axes.count("X") != 1:
+        raise ValueError("It has no rows and columns.")
+    kept = [axis in "YX" or size != 1 for axis, size in sizes]
+    pixels = stored.pixels[tuple(slice(None) if keep else 0 for keep in kept)]
+    axes = [axis for axis, keep in zip(stored.axes, kept, strict=True) if keep]
+    if "C" in axes and "S" in axes:
+        raise ValueError("Each of its channels is in colour. Save the one to measure by itself.")
+    place = {"C": 0, "Y": 2, "X": 3, "S": 4}
+    order = sorted(range(len(axes)), key=lambda axis: place.get(axes[axis], 1))
+    channel_axis = 0 if "C" in axes else -1 if "S" in axes else None
+    return ImageFile(pixels.transpose(order), channel_axis, stored.calibration)
