@@ -56,10 +56,18 @@ class Settings(BaseModel):
         "cost; 'matching' builds on it and is more accurate.",
     )
     min_scale: float = Field(
-        default=0.25, ge=0.125, le=1, description="The smallest size sought, relative to the patch."
+        title="Smallest scale",
+        default=0.25,
+        ge=0.125,
+        le=1,
+        description="The smallest size sought, relative to the patch.",
     )
     max_scale: float = Field(
-        default=2.0, ge=1, le=8, description="The largest size sought, relative to the patch."
+        title="Largest scale",
+        default=2.0,
+        ge=1,
+        le=8,
+        description="The largest size sought, relative to the patch.",
     )
     ring_radius: Positive | None = Field(
         default=None, description="The radius of the outermost ring of samples, in the patch."
@@ -67,18 +75,28 @@ class Settings(BaseModel):
 
     # Relaxation, after Ben-Shahar and Zucker.
     delta: float = Field(
-        default=1.0, gt=0, le=1, description="The step of each update of the confidences."
+        title="Update step",
+        default=1.0,
+        gt=0,
+        le=1,
+        description="The step of each update of the confidences.",
     )
     beta: float = Field(
-        default=0.0, ge=0, le=1, description="How much a lack of flow counts against a neighbour."
+        title="No-flow weight",
+        default=0.0,
+        ge=0,
+        le=1,
+        description="How much a lack of flow counts against a neighbour.",
     )
     rho_min: float = Field(
+        title="Least confidence",
         default=0.35,
         gt=0,
         le=1,
         description="The least confidence at which a flow keeps its edge; higher rejects more.",
     )
     max_iterations: int = Field(
+        title="Most iterations",
         default=40,
         ge=1,
         le=1000,
