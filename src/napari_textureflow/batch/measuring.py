@@ -59,7 +59,7 @@ def relax_files(
     given: Sequence[Path], changes: Mapping[str, Any], destination: Destination, reporter: Reporter
 ) -> None:
     """Relax the flows, or tables of vectors, under the `given` paths."""
-    inputs = find_flows(given, skip=[destination.path])
+    inputs = find_flows(given, skip=[] if names_one_flow(destination.path) else [destination.path])
     if destination.path.resolve() in {path.resolve() for path in given}:
         raise ValueError("The output is also an input. Choose another output.")
     targets = plan_outputs(inputs, given, destination.path, destination.suffix)

@@ -70,6 +70,6 @@ def _image_under(flow: Flow, saved_at: Path) -> ImageFile | None:
     """The image that the flow came from, if it is still there."""
     origin = Origin.of(flow.metadata, saved_at)
     try:
-        return origin and read_image(origin.image)
+        return read_image(origin.image) if origin else None
     except (OSError, ValueError):
         return None

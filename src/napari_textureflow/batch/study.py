@@ -16,6 +16,7 @@ from ..io.images import read_image, read_mask
 from ..patch import Patch
 from ..recipe import Recipe
 from ..sampling import CROPS, spread
+from .inputs import absolute
 from .outputs import content_digest, job_key, relative
 from .results import shown
 from .running import Reporter
@@ -64,16 +65,16 @@ class Study:
             )
         return Specimen(
             image.pixels,
-            mask and read_mask(mask),
+            read_mask(mask) if mask else None,
             image.channel_axis,
-            calibration and calibration.pixel_size,
-            calibration and calibration.unit,
+            calibration.pixel_size if calibration else None,
+            calibration.unit if calibration else None,
         )
 
     def fingerprint(self, path: Path) -> tuple[str, str | None]:
         """Digests of an image and of its mask."""
         image, mask = content_digest(path), self.mask_of(path)
-        return image, mask and content_digest(mask)
+        return image, content_digest(mask) if mask else None
 
     def key(self) -> str:
         """A digest of everything but the files."""
@@ -133,10 +134,9 @@ class Study:
 
     def _still_suits(self, saved: Recipe, folder: Path) -> bool:
         source = saved.chosen_from or {}
+        images = {absolute(folder / image): digest for image, digest in source["images"].items()}
         return source["request"] == self.key() and all(
-            content_digest(folder / image) == digest
-            for image, digest in source["images"].items()
-            if (folder / image).exists()
+            content_digest(image) == digest for image, digest in images.items() if image.exists()
         )
 
     def _usable(self, images: Sequence[Path]) -> Iterator[tuple[Path, Specimen]]:

@@ -107,7 +107,7 @@ def _regions(flow: Flow, labels: Path | None, analysis: Analysis) -> AnyArray | 
         from ..analysis.regions import find_regions
 
         return find_regions(flow)
-    return labels and read_labels(labels)
+    return read_labels(labels) if labels else None
 
 
 def _tables(

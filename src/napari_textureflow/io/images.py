@@ -76,7 +76,11 @@ def _planes(image: ImageFile) -> AnyArray:
     if image.channel_axis is None:
         return image.pixels[None]
     planes = np.moveaxis(image.pixels, image.channel_axis, 0)
-    return planes[:3] * (planes[3] > 0) if image.channel_axis and len(planes) == 4 else planes
+    if image.channel_axis == 0 or len(planes) != 4:
+        return planes
+    opaque = planes[3:] > 0
+    painted = planes[:3] * opaque
+    return painted if painted.any() or opaque.all() else opaque  # drawn in black on a clear layer
 
 
 def _read(path: Path, lazy: bool, indices: bool) -> ImageFile:

@@ -55,7 +55,6 @@ class TextTable:
 
     path: Path
     cells: pd.DataFrame
-    separator: str
 
     def __contains__(self, name: str) -> bool:
         return name in self.cells
@@ -95,13 +94,15 @@ def read_table(path: Path, layouts: Sequence[Collection[str]]) -> TextTable:
     """Read the table whose header has all the columns of one of the `layouts`."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     skipped, separator, names = _find_header(text, layouts, path)
+    text = "".join(text.split("\n", skipped + 1)[skipped + 1 :])
     last_line = text.rpartition("\n")[2]
     if last_line.strip() and last_line.count(separator) < len(names) - 1:
         raise ValueError(f"{path} is cut short in its last line. Copy or save it again.")
     try:
         cells = pd.read_csv(
-            io.StringIO(text.split("\n", skipped)[-1]),
+            io.StringIO(text),
             sep=separator,
+            names=range(len(names) + 1),  # one more, to see rows that are too long
             skipinitialspace=True,
             skip_blank_lines=False,
             index_col=False,
@@ -109,9 +110,11 @@ def read_table(path: Path, layouts: Sequence[Collection[str]]) -> TextTable:
         )
     except pd.errors.ParserError as error:
         raise ValueError(f"{path} is not a regular table. {error}".strip()) from error
-    cells.columns = [_tidy(name) for name in cells.columns]
     cells.index += skipped + 2
-    return TextTable(path, cells.dropna(how="all"), separator)
+    if (line := cells.pop(len(names)).first_valid_index()) is not None:
+        raise ValueError(f"{path} is not a regular table: line {line} has too many cells.")
+    cells.columns = [name or f"unnamed {number}" for number, name in enumerate(names)]
+    return TextTable(path, cells.dropna(how="all"))
 
 
 def _find_header(
@@ -120,14 +123,10 @@ def _find_header(
     for number, line in enumerate(islice(io.StringIO(text), _MOST_TITLE_LINES)):
         for separator in _SEPARATORS:
             cells = csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True)
-            names = [_tidy(name) for name in next(cells, []) if name.strip()]
+            names = [name.strip().lower() for name in next(cells, [])]
             if any(set(layout) <= set(names) for layout in layouts):
-                if twice := {name for name in names if names.count(name) > 1}:
+                if twice := {name for name in names if name and names.count(name) > 1}:
                     raise ValueError(f"{path} has two columns named {min(twice)}. Remove one.")
                 return number, separator, names
     wanted = " or ".join(f"({', '.join(layout)})" for layout in layouts)
     raise ValueError(f"{path} has no header with the columns {wanted}. Save it as CSV, in UTF-8.")
-
-
-def _tidy(name: str) -> str:
-    return name.strip().lower()

@@ -22,8 +22,9 @@ def read_tiff(path: Path, eager_bytes: int) -> StoredImage:
     """Read a file's image at full resolution. Several of one shape, as at positions, are frames."""
     with tifffile.TiffFile(path) as tiff:
         chosen = _chosen_series(tiff)
-        for index in chosen:
-            _require_whole(tiff, tiff.series[index])
+        # tifffile would skip the missing frames, or fill them with zeros.
+        if _chain_is_broken(tiff) or not all(_is_whole(tiff, tiff.series[i]) for i in chosen):
+            raise ValueError("Part of it is missing. Copy or export it again.")
         first = tiff.series[chosen[0]]
         if first.nbytes * len(chosen) <= eager_bytes:
             planes = [tiff.series[index].asarray() for index in chosen]
@@ -56,8 +57,15 @@ def _chosen_series(tiff: tifffile.TiffFile) -> list[int]:
     return alike
 
 
-def _require_whole(tiff: tifffile.TiffFile, series: Any) -> None:
-    """Refuse a file that was cut short: tifffile would fill it out with zeros, or skip frames."""
+def _chain_is_broken(tiff: tifffile.TiffFile) -> bool:
+    """Whether the last page that could be read points to a further one."""
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
+    following = int.from_bytes(pointer, "little" if tiff.byteorder == "<" else "big")
+    return following not in (0, tiff.filehandle.size)  # a camera's last page may point to the end
+
+
+def _is_whole(tiff: tifffile.TiffFile, series: Any) -> bool:
     if series.dataoffset is not None:
         whole = series.dataoffset + series.nbytes <= tiff.filehandle.size
     else:
@@ -67,8 +75,7 @@ def _require_whole(tiff: tifffile.TiffFile, series: Any) -> None:
             for page in series.pages
         )
     promised = (tiff.imagej_metadata or {}).get("images", 1)
-    if not whole or series.size < promised * series.keyframe.size:
-        raise ValueError("Part of it is missing. Copy or export it again.")
+    return bool(whole and series.size >= promised * series.keyframe.size)
 
 
 def _calibration(tiff: tifffile.TiffFile, chosen: list[int]) -> Calibration | None:

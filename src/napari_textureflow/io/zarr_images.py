@@ -48,13 +48,9 @@ def _refuse_code(array: AnyArray) -> None:
 
 
 def _axes(array: AnyArray, multiscale: dict[str, Any]) -> str:
+    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
     if multiscale:
-        listed = multiscale.get("axes", "tczyx"[-array.ndim :])
-        names = [_axis_name(axis) for axis in listed]
-    else:
-        names = array.attrs.get("_ARRAY_DIMENSIONS") or getattr(
-            array.metadata, "dimension_names", None
-        )
+        names = [_axis_name(axis) for axis in multiscale.get("axes", "tczyx"[-array.ndim :])]
     letters = "".join(_LETTERS.get(str(name).lower(), "Q") for name in names or ())
     if "Y" in letters and "X" in letters:
         return letters
