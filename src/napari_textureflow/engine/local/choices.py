@@ -1,0 +1,128 @@
+"""Choosing the fibre size, the windows and the step from samples of an image.
+
+Each choice rests on how well votes agree with others some way off. Noise and clutter do not agree
+beyond the filter's reach, so they need no model.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Self
+
+import numpy as np
+
+from ...arrays import Floats
+from ...settings import Settings
+from ..runtime import parallel_map
+from .bands import COVERAGE, ENERGY, HARMONICS, Pyramid, band_moments, slope_moments
+from .votes import level
+from .windows import smooth_window
+
+#: The width of the fibres that a filter suits best, in its sigmas.
+FIBRE_SIZE = 2.5
+
+_LEAST_SIGMA = 1.0  # finer filters, once sampled, are no longer the same in every direction
+_SIGMAS = [_LEAST_SIGMA * 2 ** (k / 2) for k in range(7)]
+_SHADING_SIGMA = 2.0
+_LONGEST = {"fibre_size": 250, "window": 500, "narrowest_window": 500}  # in pixels
+
+_CELL = 2.0  # in sigmas
+_LAGS = (2, 3, 4, 6, 8, 12)  # in cells
+_CHANCE = 0.013  # the agreement of white noise at the first lag
+
+# Levels of clarity, the root of the agreement at the first lag.
+_CLEAR = 0.5
+_VISIBLE = 0.25
+_UNSEEN = 0.12
+
+#: A coarser filter must gain clarity as this power of its sigma, to pay for its fewer votes.
+_COST_OF_SIZE = 0.6
+#: The window is the distance at which this share of the agreement is left.
+_FADED = 0.62
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The samples' votes at one scale."""
+
+    sigma: float
+    #: The mean energy.
+    typical: float
+    votes: list[Floats]
+
+    @classmethod
+    def of(cls, pyramids: Sequence[Pyramid], mode: str, sigma: float) -> Self:
+        measure = band_moments if mode == "fibres" else slope_moments
+        cells = parallel_map(lambda each: measure(each, sigma, each.grid(_CELL * sigma)), pyramids)
+        energy, area = (sum(float(c[plane].sum()) for c in cells) for plane in (ENERGY, COVERAGE))
+        typical = max(energy / max(area, 1e-9), 1e-9)  # less is the rounding error of a float32
+        parallel_map(lambda moments: level(moments, 1 / _CELL, typical), cells)
+        return cls(sigma, typical, cells)
+
+    def agreement(self, lag: int) -> float:
+        """From 0 to 1: the correlation of votes that are `lag` cells apart."""
+        products = np.sum([_lagged_products(votes, lag) for votes in self.votes], axis=0)
+        correlation = products[HARMONICS].sum() / 3 / (products[ENERGY] + 1e-9)
+        return max(float(correlation) - _CHANCE * (lag == _LAGS[0]), 0.0)
+
+
+def choose(samples: Sequence[Floats], settings: Settings) -> tuple[Settings, float]:
+    """The settings with their lengths filled in, and the typical energy at that fibre size."""
+    for name, longest in _LONGEST.items():
+        if (length := getattr(settings, name) or 0) > longest:
+            raise ValueError(
+                f"The {name.replace('_', ' ')} is {length:g} pixels, and can be {longest} at most. "
+                "Check its unit, or shrink the image."
+            )
+    pyramids = [Pyramid(s, ((s.shape[1] - 1) / 2, (s.shape[2] - 1) / 2)) for s in samples]
+    trial = cache(partial(Trial.of, pyramids, settings.mode))
+    size = settings.fibre_size or round(
+        FIBRE_SIZE * (_finest_clear(trial) if settings.mode == "fibres" else _SHADING_SIGMA), 1
+    )
+    size = max(size, FIBRE_SIZE * _LEAST_SIGMA)
+    chosen = trial(size / FIBRE_SIZE)
+    window = settings.window or max(_window(chosen), settings.narrowest_window or 0)
+    narrowest = min(settings.narrowest_window or settings.window or window / 4, window)
+    step = settings.step or max(min(0.95 * math.sqrt(window * chosen.sigma), narrowest), 2)
+    lengths = {"fibre_size": size, "window": window, "narrowest_window": narrowest}
+    return settings.replace(step=max(round(step), 1), **lengths), chosen.typical
+
+
+def _finest_clear(trial: Callable[[float], Trial]) -> float:
+    """The least sigma at which directions are clear, or else the one that shows them best.
+
+    Finer filters give more independent votes, and are misled less by the ends of fibres.
+    """
+    clarity, merit = [], []
+    for sigma in _SIGMAS:
+        clarity.append(math.sqrt(trial(sigma).agreement(_LAGS[0])))
+        merit.append(clarity[-1] / sigma**_COST_OF_SIZE)
+        if clarity[-1] >= _CLEAR or (clarity[-1] > _VISIBLE and merit[-1] < max(merit)):
+            break
+    wanted = min(_CLEAR, clarity[np.argmax(merit)])
+    return _first_reaching(wanted, clarity, _SIGMAS) if wanted > _UNSEEN else _LEAST_SIGMA
+
+
+def _window(trial: Trial) -> float:
+    """The distance over which directions stay alike, up to what suits any smooth flow."""
+    # A periodic texture disagrees with itself at some lags, and agrees again further on.
+    agreement = np.maximum.accumulate([trial.agreement(lag) for lag in _LAGS[::-1]])[::-1]
+    window = smooth_window(trial.sigma)
+    if agreement[0] > _UNSEEN**2 and agreement[-1] < _FADED * agreement[0]:
+        lags = [lag * _CELL * trial.sigma for lag in _LAGS]
+        window = min(window, _first_reaching(-_FADED * agreement[0], list(-agreement), lags))
+    return float(round(max(window, 6 * trial.sigma)))
+
+
+def _first_reaching(wanted: float, values: Sequence[float], places: Sequence[float]) -> float:
+    """The place at which values first rise to what is wanted."""
+    index = next(k for k, value in enumerate(values) if value >= wanted)
+    around = slice(max(index - 1, 0), index + 1)
+    return float(np.interp(wanted, values[around], places[around]))
+
+
+def _lagged_products(planes: Floats, lag: int) -> Floats:
+    """Each plane's sum of products with itself, shifted down and shifted across."""
+    shifted = (planes[:, lag:], planes[:, :-lag]), (planes[..., lag:], planes[..., :-lag])
+    return np.asarray(sum(np.einsum("pij,pij->p", *pair) for pair in shifted))

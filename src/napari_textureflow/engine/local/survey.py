@@ -1,0 +1,98 @@
+"""The texture's size, place by place, from its energy in bands an octave apart."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...arrays import Floats
+from ...lattice import Lattice
+from .bands import COVERAGE, ENERGY, HARMONICS, Pyramid, band_moments
+from .filters import TINY, resample
+
+_WINDOW = 10.0  # in sigmas of the finest band
+_COARSEST = 16.0  # the sigma, in pixels, that the bands go up to
+
+#: The coherence that chance gives the first band in that window; the second gets twice as much.
+_CHANCE = 0.045
+#: The second band takes over between these multiples of the first one's coherence. At 2 they
+#: are equally precise, because it has a quarter of the independent votes.
+_TAKEOVER = 1.6, 2.6
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Planes on the lattice."""
+
+    #: The repeat distance, in pixels; NaN if no band stands out.
+    spacing: Floats
+    #: From 0 to 1: how far the second band should take over from the first.
+    coarse_share: Floats
+    #: The distance over which those bands' responses repeat themselves, in pixels.
+    grain: Floats
+
+    @classmethod
+    def of(cls, pyramid: Pyramid, lattice: Lattice, sigma: float, *known: Floats) -> Self:
+        """Survey the bands from `sigma` up. The first of them are `known` on the lattice."""
+        window = _WINDOW * sigma
+        grid = pyramid.grid(max(window * 0.8, lattice.step[0]))
+        bands = [resample(moments, lattice, grid, window) for moments in known]
+        for scale in _scales(sigma)[len(known) :]:
+            cells = pyramid.grid(2 * scale)
+            bands.append(
+                resample(band_moments(pyramid, scale, cells), cells, grid, max(window, 1.5 * scale))
+            )
+        moments = np.stack(bands, axis=1)
+        measured = moments[COVERAGE] > 1e-3
+        energy = measured * moments[ENERGY] / (moments[COVERAGE] + TINY) + TINY
+        coherence = np.sqrt(((moments[HARMONICS] / (moments[ENERGY] + TINY)) ** 2).sum(axis=0) / 3)
+        advantage = (coherence[1] - 2 * _CHANCE) / np.maximum(coherence[0] - _CHANCE, _CHANCE)
+        share = measured[1] * np.interp(advantage, _TAKEOVER, (0, 1))
+        fine, coarse = (_grain(energy[k + 1] / energy[k]) * 2**k for k in (0, 1))
+        wavenumber = _wavenumber(energy * coherence + TINY, sigma)
+        found = measured[0] & (wavenumber > 0)
+        planes = [
+            share,
+            sigma * (fine + share * (coarse - fine)),
+            np.where(found, wavenumber, 0),
+            found,
+            np.ones_like(share),
+        ]
+        share, grain, wavenumber, found, whole = resample(
+            np.array(planes, np.float32), grid, lattice, 0.5 * grid.step[0]
+        )
+        spacing = np.where(found > 0.5 * whole, 2 * np.pi * found / (wavenumber + TINY), np.nan)
+        return cls(spacing, share / whole, grain / whole)
+
+
+def survey_reach(sigma: float) -> float:
+    """How many pixels away the image bears on the survey."""
+    return max(7 * _scales(sigma)[-1], 4 * _WINDOW * sigma)
+
+
+def _scales(sigma: float) -> list[float]:
+    return [sigma * 2**k for k in range(max(3, math.floor(math.log2(_COARSEST / sigma)) + 1))]
+
+
+def _grain(gain: Floats) -> Floats:
+    """How much coarser than its band a texture is, given the `gain` of energy to the next band.
+
+    White noise that was blurred by b has the energy s^6 / (s^2 + b^2)^4 in the band at s.
+    """
+    root = (np.clip(gain, 0.25, 12) / 64) ** 0.25
+    return np.asarray(np.sqrt(3 * root / (1 - root)))
+
+
+def _wavenumber(oriented: Floats, sigma: float) -> Floats:
+    """Radians per pixel at the first peak of the bands' oriented energy; 0 if they have none.
+
+    A wave of wavenumber k has the energy (k s)^6 exp(-(k s)^2) in the band at s.
+    """
+    gains = oriented[1:] / oriented[:-1]
+    falls = gains < 1
+    peak = falls.argmax(axis=0)[None]
+    # A band that is far below the peak holds little but noise, so the one before is used.
+    pair = np.where(np.take_along_axis(gains, peak, 0) > 0.25, peak, np.maximum(peak - 1, 0))
+    gain = np.take_along_axis(gains, pair, 0)[0].clip(1e-9, 63)
+    return np.asarray(falls.any(axis=0) * np.sqrt(np.log(64 / gain) / 3) / (sigma * 2.0 ** pair[0]))

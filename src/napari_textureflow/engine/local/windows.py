@@ -1,0 +1,151 @@
+"""Averaging votes over the widest window that the flow allows, place by place."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...arrays import Floats
+from ...progress import Progress
+from ..runtime import kernel
+from .bands import CELL, ENERGY
+from .filters import TINY, blur
+from .profiles import highest_peak, pointwise, profile_at
+from .votes import Votes
+
+#: Keeps a fitted slope small where the votes all lie along one line. In squared sigmas.
+_STIFFNESS = np.float32(0.05)
+#: Even perfect votes are taken to be this incoherent.
+_DOUBT = np.float32(0.05)
+#: Directions over 30 degrees apart are chosen between, never mixed.
+_MIXABLE = np.float32(math.cos(math.radians(60)))
+#: The standard deviation of a profile's height over one grain of white noise.
+_CHANCE = np.float32(0.2)
+#: The gain in log likelihood at which a smooth flow's window gives way to a narrower one.
+_CAUTION = 25.0
+
+
+@dataclass(frozen=True)
+class Window:
+    """Votes averaged over one Gaussian window."""
+
+    #: In steps of the lattice.
+    sigma: float
+    moments: Floats
+    #: The phasor and height of the profile's highest peak.
+    peak: Floats
+    #: The standard deviation of the profile's height, were there no direction.
+    chance: Floats
+
+    @classmethod
+    def over(cls, votes: Votes, sigma: float, step: float) -> Self:
+        """A window of `sigma` pixels, the cells' own extent included."""
+        sigma = max(sigma, CELL * step)
+        beyond_cells = math.sqrt(max((sigma / step) ** 2 - CELL**2, 0.01))
+        moments = blur(votes.moments, beyond_cells)
+        # Fewer votes scatter more, but none is worth less than one grain of the texture.
+        share = votes.grain / np.sqrt(np.float32(sigma**2) + votes.grain**2)
+        chance = _CHANCE * share * np.sqrt(moments[ENERGY]) + TINY
+        return cls(beyond_cells, moments, pointwise(highest_peak, 3, moments), chance)
+
+    @property
+    def height(self) -> Floats:
+        return self.peak[2]
+
+
+def smooth_window(sigma: float) -> float:
+    """The window that suits a smooth flow, for a filter's `sigma`. Wider ones gain no more."""
+    return float(21 * sigma**0.3)
+
+
+def caution(widest: float, sigma: float) -> float:
+    """How slow to be to narrow the window. A flow that needs a small one turns everywhere."""
+    return _CAUTION * min(widest / smooth_window(sigma), 1) ** 4
+
+
+def ladder(widest: float, narrowest: float) -> tuple[float, ...]:
+    """Windows from the widest to the narrowest, about an octave apart."""
+    narrowest = max(narrowest, 0.5)  # no cell is smaller
+    if narrowest >= widest:
+        return (widest,)
+    count = max(round(math.log2(widest / narrowest)), 1) + 1
+    return tuple(np.geomspace(widest, narrowest, count).tolist())
+
+
+def strongest_direction(
+    votes: Votes, windows: Sequence[Window], caution: float, progress: Progress
+) -> Floats:
+    """The phasors of the widest window, giving way to each narrower one where it fits better.
+
+    `caution` is the gain in log likelihood at which two windows count equally.
+    """
+    for rank, window in enumerate(windows):
+        own = _straightened(votes, window.peak, window.sigma) if rank < 2 else window.peak
+        if rank == 0:
+            phasors = own
+        else:
+            fit = pointwise(profile_at, 3, window.moments, phasors)
+            evidence = window.moments, window.chance, window.peak, fit
+            phasors = pointwise(_give_way, 2, phasors, own, *evidence, np.float32(caution))
+        progress((rank + 1) / len(windows))
+    return phasors
+
+
+def _straightened(votes: Votes, phasors: Floats, sigma: float) -> Floats:
+    """Correct a window's directions by a plane fitted to what the votes still ask for.
+
+    A plain mean flattens bends, and near a border it reports the direction further in. Counted
+    from the first answer, the votes show both faults, and the plane takes them out.
+    """
+    _, slope, sharpness = pointwise(profile_at, 3, votes.moments, phasors)
+    both = np.stack([np.maximum(sharpness, 0), slope])
+    sums = [blur(both, sigma, powers) for powers in ((0, 0), (1, 0), (0, 1))]
+    sums += [blur(both[:1], sigma, powers) for powers in ((2, 0), (1, 1), (0, 2))]
+    return pointwise(_turn_by_plane, 2, phasors, np.concatenate(sums))
+
+
+@kernel
+def _turn_by_plane(phasors: Floats, sums: Floats, start: int, stop: int, out: Floats) -> None:
+    """Weighted least squares. `sums` holds w, wt, wy, wty, wx, wtx, wyy, wxy, wxx for turns t."""
+    one = np.float32(1)
+    for i in range(np.uint64(start), np.uint64(stop)):
+        share = one / (sums[0, i] + np.float32(1e-9))
+        turn, y, x = sums[1, i] * share, sums[2, i] * share, sums[4, i] * share
+        turn_y, turn_x = sums[3, i] * share - turn * y, sums[5, i] * share - turn * x
+        yy = sums[6, i] * share - y * y + _STIFFNESS
+        xy = sums[7, i] * share - x * y
+        xx = sums[8, i] * share - x * x + _STIFFNESS
+        tilt = (yy * turn_x - xy * turn_y) * x + (xx * turn_y - xy * turn_x) * y
+        turn = min(max(turn - tilt / (xx * yy - xy * xy), -one), one)
+        cos, sin, length = phasors[0, i], phasors[1, i], one / np.sqrt(one + turn * turn)
+        out[0, i], out[1, i] = (cos - turn * sin) * length, (sin + turn * cos) * length
+
+
+@kernel
+def _give_way(
+    wide: Floats,
+    narrow: Floats,
+    moments: Floats,
+    chance: Floats,
+    peak: Floats,
+    fit: Floats,
+    caution: np.float32,
+    start: int,
+    stop: int,
+    out: Floats,
+) -> None:
+    """Move from `wide` to `narrow`, as far as the narrow window's `peak` beats the wide `fit`."""
+    for i in range(np.uint64(start), np.uint64(stop)):
+        coherence = peak[2, i] / (moments[ENERGY, i] + TINY)
+        scatter = max(np.float32(1) - coherence, np.float32(0)) + _DOUBT
+        gain = peak[2, i] / chance[0, i] * (peak[2, i] - fit[0, i]) / chance[0, i] / scatter
+        gain = max(gain, np.float32(0))
+        share = gain * gain / (gain * gain + caution * caution)
+        if wide[0, i] * narrow[0, i] + wide[1, i] * narrow[1, i] < _MIXABLE:
+            share = np.float32(gain > caution)
+        cos = wide[0, i] + share * (narrow[0, i] - wide[0, i])
+        sin = wide[1, i] + share * (narrow[1, i] - wide[1, i])
+        length = np.float32(1) / np.sqrt(cos * cos + sin * sin)
+        out[0, i], out[1, i] = cos * length, sin * length
