@@ -228,7 +228,7 @@ def test_the_survey_has_the_image_s_brightness_and_a_wheel(viewer, panel, add_fl
     for _ in range(2):
         panel.add_picture("Colour survey")
         settle()
-    survey, wheel = viewer.layers[-2:]
+    survey, wheel = viewer.layers[1:3]
     assert own in viewer.layers
     assert sum("colour" in layer.name for layer in viewer.layers) == 3
     assert survey.data[9, 9] == pytest.approx(255 * angle_colours(60)[:3], abs=1)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from ..arrays import Array
 from .colours import angle_colours
@@ -42,11 +41,12 @@ def draw_distribution(
     if not len(angle) or (np.diff(angle) <= 0).any():
         raise ValueError("Plot one region of one frame: select its rows of the distribution.")
     period = round(2 * angle[0] * len(angle), 6)
+    narrow = figure.get_figwidth() < _INCHES[0] * 0.75
     figure.clear()
-    grid = figure.add_gridspec(1, 2, width_ratios=(1, 1.15))
+    grid = figure.add_gridspec(1, 2, width_ratios=(1.15, 1) if narrow else (1, 1.15))
     rose, histogram = figure.add_subplot(grid[0], polar=True), figure.add_subplot(grid[1])
     _draw_rose(rose, angle, np.nan_to_num(share), period)
-    _draw_histogram(histogram, angle, np.nan_to_num(share), period)
+    _draw_histogram(histogram, angle, np.nan_to_num(share), period, narrow)
     histogram.set_xlabel("Angle", color=ink, size=font_size)
     if not (share > 0).any():
         histogram.text(period / 2, 0.5, "No flow", ha="center", color=ink, size=font_size)
@@ -54,6 +54,7 @@ def draw_distribution(
         axes.set_facecolor("none")
         axes.tick_params(colors=ink, labelsize=font_size)
         axes.spines[:].set_color(ink)
+    rose.tick_params(pad=-1 if narrow else 3)
     if title:
         figure.suptitle(title, color=ink, size=font_size, parse_math=False)
 
@@ -68,11 +69,11 @@ def _draw_rose(axes: Axes, angle: Array, share: Array, period: float) -> None:
     axes.set_axisbelow(True)
 
 
-def _draw_histogram(axes: Axes, angle: Array, share: Array, period: float) -> None:
+def _draw_histogram(axes: Axes, angle: Array, share: Array, period: float, narrow: bool) -> None:
     axes.bar(angle, share, period / len(angle), color=angle_colours(angle, period))
-    ticks = np.linspace(0, period, 5 if period % 4 == 0 else 3)
+    ticks = np.linspace(0, period, 3 if narrow else 7)
     axes.set_xticks(ticks, [f"{tick:g}°" for tick in ticks])
     axes.set(xlim=(0, period), ylim=(0, 1.05 * share.max() or 1))
     axes.locator_params("y", nbins=4, steps=[1, 2, 5, 10])
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda tick, _: f"{100 * tick:g}%")
     axes.spines[["top", "right"]].set_visible(False)

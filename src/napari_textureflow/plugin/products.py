@@ -27,7 +27,8 @@ def show_products(viewer: ViewerModel, layers: Sequence[LayerData]) -> list[Laye
     for data, options, kind in layers:
         name = options["name"]
         stale = [old for old in viewer.layers if _is_unchanged(old, name)]
-        layer = viewer.add_layer(Layer.create(data, options | {"metadata": {_KEY: None}}, kind))
+        layer = Layer.create(data, options | {"metadata": {_KEY: None}}, kind)
+        viewer.layers.insert(_place_for(layer, viewer), layer)
         for old in stale:
             viewer.layers.remove(old)
         layer.name = name
@@ -57,6 +58,14 @@ def image_of(viewer: ViewerModel, flow: Flow) -> Image | None:
         and Placement.of(layer).last_axes(2) == plane
     ]
     return max(reversed(fitting), key=lambda layer: layer.visible, default=None)
+
+
+def _place_for(layer: Layer, viewer: ViewerModel) -> int:
+    """A picture goes just above the other images, where it hides no shapes or vectors."""
+    if not isinstance(layer, Image):
+        return len(viewer.layers)
+    images = [index for index, other in enumerate(viewer.layers) if isinstance(other, Image)]
+    return max(images, default=-1) + 1
 
 
 def _is_unchanged(layer: Layer, name: str) -> bool:

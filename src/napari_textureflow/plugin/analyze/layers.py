@@ -207,7 +207,7 @@ def _map(
     if not np.isfinite(values).any():
         raise ValueError(f"There is nothing to show for “{name}”: it was measured nowhere.")
     colormap = Colormap(
-        ensure_colormap(colours).colors, name=f"{colours}, no flow clear", nan_color="transparent"
+        ensure_colormap(colours).colors, name=f"flow {colours}", nan_color="transparent"
     )
     limits = limits or display_range(values)
     return _on_points(flow, values, name, rgb=False, colormap=colormap, contrast_limits=limits)

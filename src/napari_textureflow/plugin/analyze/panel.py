@@ -156,16 +156,17 @@ class Analyze(Panel):
         """Show the defects as a table and as Points."""
         with self.measure.changed.blocked():
             self.measure.value = DEFECTS
+        if self.flow.layer is not None:
+            self.flow.layer.visible = False  # its colours would drown theirs
         self.run()
 
     def add_picture(self, title: str) -> None:
-        """Add one of `PICTURES` as a layer, and hide the vectors that it replaces."""
+        """Add one of `PICTURES` as a layer, and hide the vectors that would cover it."""
         vectors = self.flow.layer
 
         def reveal(layers: list[Layer]) -> None:
-            if title == "Streamlines":
-                vectors.visible = False
-            elif isinstance(layers[0], Image) and not layers[0].rgb:
+            vectors.visible = False
+            if isinstance(layers[0], Image) and not layers[0].rgb:
                 layers[0].colorbar.visible = True
 
         with self.runner.reporting():

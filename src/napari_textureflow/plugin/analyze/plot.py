@@ -15,7 +15,7 @@ from ...progress import Progress
 from ..jobs import BAD_INPUT, Worker
 from .subject import Subject
 
-_HEIGHT = 150
+_HEIGHT = 165
 _DPI = 96
 _EMPTY_BINS = 4
 

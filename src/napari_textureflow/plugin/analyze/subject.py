@@ -21,7 +21,7 @@ from ..placement import Placement, Sight, transform
 from ..regions import full_resolution, label_image, outlines
 
 _DRAWN_KEY = "textureflow regions"
-_OUTLINE_COLOUR = "#ffffff"
+_OUTLINE_COLOUR = "#ffe14d"
 # Larger labels take too long to check for changes at every move of a slider.
 _CHECKED_BYTES = 1 << 25
 

@@ -62,6 +62,7 @@ class Table(QTableView):
         self.setSelectionMode(self.SelectionMode.SingleSelection)
         self.setHorizontalScrollMode(self.ScrollMode.ScrollPerPixel)
         self.setWordWrap(False)
+        self.setStyleSheet("QTableView::item:selected { background: #3f5fc6; color: white }")
         self.setFixedHeight(150)
         across, down = self.horizontalHeader(), self.verticalHeader()
         assert across is not None
