@@ -1,0 +1,125 @@
+"""Energy by wavelength and direction, in which both a turn and a change of scale are shifts."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ...arrays import Array, Floats
+from ...lattice import Lattice
+from ...progress import Progress, part, silent
+from ..runtime import in_bands
+from .grids import Plane, blur, blur_known
+from .rings import ANGLES, TURN
+
+PER_OCTAVE = 4
+#: Energy cannot tell a direction from its opposite.
+DIRECTIONS = ANGLES // 2
+#: The wavelength of band 0, in pixels.
+SHORTEST = 2.5
+
+#: A Gabor filter's sigma, in wavelengths.
+_ENVELOPE = 0.6
+#: Each octave is measured on pixels twice as large as the last. These are in its own pixels.
+_ANTIALIAS = 0.6
+_STRIDE = 3
+_HALF_WINDOW = 7
+
+
+def wavelength(band: Array | float) -> Array:
+    """In pixels."""
+    length: Array = SHORTEST * np.exp2(band / PER_OCTAVE)
+    return length
+
+
+def band_of(length: float) -> float:
+    """The inverse of `wavelength`."""
+    return PER_OCTAVE * math.log2(length / SHORTEST)
+
+
+def turned(energies: Array, turns: Array) -> Array:
+    """``(n or 1, bands, DIRECTIONS)``, each turned by one of `turns`, in radians."""
+    harmonics = np.fft.rfft(energies)
+    phases = np.exp(-2j * np.arange(harmonics.shape[-1]) * turns[:, None, None])
+    return np.fft.irfft(harmonics * phases, DIRECTIONS).clip(0)
+
+
+def band_energies(
+    plane: Plane, bands: range, target: Lattice, sigma: float, progress: Progress = silent
+) -> Floats:
+    """``(*target.shape, bands, DIRECTIONS)``: the mean energy within `sigma` of each point.
+
+    Directions are those of the waves' crests.
+    """
+    octaves = []
+    pixels, lattice = plane.pixels, plane.lattice
+    for octave in range(bands[-1] // PER_OCTAVE + 1):
+        size = 2**octave
+        if octave:
+            finer, lattice = lattice, plane.grid(size)
+            added = _ANTIALIAS * size * (1 if octave == 1 else math.sqrt(3 / 4))
+            pixels = blur_known(pixels, finer, lattice, added)
+        if octave >= bands[0] // PER_OCTAVE:
+            grid = plane.grid(_STRIDE * size)
+            stage = part(progress, 1 - 4.0**-octave, 1 - 4.0 ** -(octave + 1))
+            energies, trust = _octave(pixels, lattice, grid, stage)
+            reach = max(sigma, 0.6 * grid.step[0])
+            total = blur(trust, grid, target, reach).clip(1e-12)
+            octaves.append(blur(energies, grid, target, reach) / total[..., None])
+    stacked = np.concatenate(octaves, axis=-1).reshape(*target.shape, -1, DIRECTIONS)
+    skipped = bands[0] % PER_OCTAVE
+    return stacked[:, :, skipped : skipped + len(bands)]
+
+
+def _octave(
+    pixels: Floats, lattice: Lattice, grid: Lattice, progress: Progress
+) -> tuple[Floats, Floats]:
+    """Each filter's energy on `grid`, times a weight that is low near edges, and that weight."""
+    size = lattice.step[0]
+    detail = pixels - blur_known(pixels, lattice, lattice, 2 * size)
+    margin = _HALF_WINDOW + _STRIDE
+    known = np.pad(np.isfinite(detail), margin).astype(np.float32)
+    detail = np.pad(np.nan_to_num(detail, copy=False), margin)
+    padded = Lattice(
+        known.shape,
+        lattice.step,
+        (lattice.origin[0] - margin * size, lattice.origin[1] - margin * size),
+    )
+    trust = blur(known, padded, grid, 2 * size) ** 6
+
+    first = [(grid.origin[axis] - padded.origin[axis]) / size for axis in (0, 1)]
+    top, left = (math.ceil(centre - _HALF_WINDOW) for centre in first)
+    filters = _filters(top - first[0], left - first[1], _ANTIALIAS if size > 1 else 0.0)
+    windows = sliding_window_view(detail, filters.shape[:2])[top::_STRIDE, left::_STRIDE]
+    filters = filters.reshape(-1, filters.shape[-1])
+    count = PER_OCTAVE * DIRECTIONS
+    energies = np.empty((*grid.shape, count), np.float32)
+
+    def band(start: int, stop: int) -> None:
+        responses = windows[start:stop, : grid.shape[1]].reshape(-1, len(filters)) @ filters
+        responses *= responses
+        energy = (responses[:, :count] + responses[:, count:]).reshape(stop - start, -1, count)
+        np.multiply(energy, trust[start:stop, :, None], out=energies[start:stop])
+
+    in_bands(band, grid.shape[0], progress, most=max(1, 1024 // grid.shape[1]))
+    return energies, trust
+
+
+@lru_cache(maxsize=32)
+def _filters(top: float, left: float, antialias: float) -> Floats:
+    """An octave's cosine filters, then its sine filters, on a window that starts at that offset."""
+    down = np.arange(top, _HALF_WINDOW + 0.01)[:, None, None, None]
+    right = np.arange(left, _HALF_WINDOW + 0.01)[None, :, None, None]
+    length = wavelength(np.arange(PER_OCTAVE))[:, None]
+    crest = TURN * np.arange(DIRECTIONS)
+    # These differ from the Gabor filter just so that, after the antialiasing, they are it.
+    variance = (_ENVELOPE * length) ** 2 - antialias**2
+    frequency = _ENVELOPE**2 * length / variance
+    gain = np.exp(
+        2 * np.pi**2 * (variance * (frequency - 1 / length) ** 2 + (antialias / length) ** 2)
+    )
+    envelope = np.exp(-(down**2 + right**2) / (2 * variance)) / (2 * np.pi * variance)
+    phase = 2 * np.pi * frequency * (down * np.cos(crest) + right * np.sin(crest))
+    waves = (gain * envelope * np.exp(1j * phase)).reshape(*phase.shape[:2], -1)
+    return np.concatenate([waves.real, waves.imag], axis=-1, dtype=np.float32)

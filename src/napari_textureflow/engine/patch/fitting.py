@@ -1,0 +1,241 @@
+"""Smooth fields of rotation and scale from noisy measurements, with their discontinuities kept."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ...arrays import Array, Floats
+from ...lattice import Lattice
+from ..runtime import in_bands, inline, kernel
+from .grids import blur
+
+#: How far, in radians or in log scale, a measurement may lie from the fit and still count.
+TOLERANCE = 0.6
+#: The fit's window is cut off at this many sigmas.
+WINDOW_REACH = 2.3
+#: How far a wider window's fit may stray from a narrower one's, as a multiple of the variance that
+#: noise explains: for rotation and for scale, which is noisier and seldom changes abruptly.
+_PATIENCE = (2.0, 10.0)
+#: A period for what has none.
+_ENDLESS = 1e3
+
+
+@dataclass(frozen=True)
+class Warp:
+    """A rotation and a log scale near each point of a grid, each a plane."""
+
+    grid: Lattice
+    #: ``(2, *grid.shape, 3)``: each one's value, and its slopes per row and per column of the grid.
+    planes: Floats
+    #: Of the rotation, in radians.
+    period: float
+
+    @classmethod
+    def flat(cls, grid: Lattice, values: Array, period: float) -> "Warp":
+        """From rotations and log scales, ``(2, *grid.shape)``."""
+        planes = np.zeros((*values.shape, 3), np.float32)
+        planes[..., 0] = values
+        return cls(grid, planes, period)
+
+    @property
+    def values(self) -> Floats:
+        """The rotations and the log scales."""
+        return self.planes[..., 0]
+
+    def fitted(self, values: Floats, weights: Floats, sigmas: Sequence[float]) -> "Warp":
+        """The warp near this one that fits measurements of its `values`.
+
+        Each point takes the widest of the windows, in grid steps, that agrees with the narrower
+        ones to within the noise (Lepski's rule).
+        """
+        fits = zip(self.planes, values, weights, (self.period, _ENDLESS), _PATIENCE, strict=True)
+        return Warp(self.grid, np.stack([_fit_widest(*fit, sigmas) for fit in fits]), self.period)
+
+    def on(self, lattice: Lattice) -> "Warp":
+        """The same at other points. Nothing is blended across a discontinuity."""
+        rows = (lattice.rows - self.grid.origin[0]) / self.grid.step[0]
+        cols = (lattice.cols - self.grid.origin[1]) / self.grid.step[1]
+        planes = np.empty((2, *lattice.shape, 3), np.float32)
+
+        def band(start: int, stop: int) -> None:
+            for given, found, period in zip(
+                self.planes, planes, (self.period, _ENDLESS), strict=True
+            ):
+                _interpolate(given, period, rows[start:stop], cols, found[start:stop])
+
+        in_bands(band, len(rows))
+        planes[..., 1:] *= lattice.step[0] / self.grid.step[0]
+        return Warp(lattice, planes, self.period)
+
+
+def _fit_widest(
+    start: Floats,
+    values: Floats,
+    weights: Floats,
+    period: float,
+    patience: float,
+    sigmas: Sequence[float],
+) -> Floats:
+    planes, misses = fit_planes(values, weights, start, period, sigmas[0])
+    if len(sigmas) == 1:
+        return planes
+    grid = Lattice((values.shape[0], values.shape[1]))
+    noise = blur(weights * np.minimum(misses**2, 0.15**2), grid, grid, 4)
+    noise = noise / (blur(weights, grid, grid, 4) + 1e-9) + 1e-7
+    trust = np.ones_like(values)
+    for narrower, sigma in pairwise(sigmas):
+        change = fit_planes(values, weights, planes, period, sigma)[0] - planes
+        strayed = blur(change[..., 0] ** 2, grid, grid, 1) * narrower**2 / (patience * noise)
+        trust /= 1 + strayed**3
+        planes += trust[..., None] * change
+    return planes
+
+
+def fit_planes(
+    values: Floats, weights: Floats, start: Floats, period: float, sigma: float
+) -> tuple[Floats, Floats]:
+    """A robust plane through the `values` around each point, found from the planes at `start`.
+
+    Also how far each point's own value lies from the plane through the others.
+    """
+    planes, misses = start.copy(), np.empty_like(values)
+    reach = int(WINDOW_REACH * sigma)
+    window = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2).astype(np.float32)
+    in_bands(
+        lambda first, stop: _fit(
+            values, weights, window, period, TOLERANCE, planes, misses, first, stop
+        ),
+        len(values),
+    )
+    return planes, misses
+
+
+@inline
+def _shortest(turn: np.float32, period: np.float32) -> np.float32:
+    return np.float32(turn - period * np.rint(turn / period))
+
+
+@kernel
+def _fit(
+    values: Floats,
+    weights: Floats,
+    window: Floats,
+    period: float,
+    tolerance: float,
+    planes: Floats,
+    misses: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """A whole row of points is fitted at once, so that the innermost loops are vectorised."""
+    rows, cols = values.shape
+    reach, full = len(window) // 2, np.float32(period)
+    plane = np.empty((3, cols), np.float32)
+    sums = np.empty((9, cols), np.float32)
+    for row in range(start, stop):
+        for col in range(cols):
+            for term in range(3):
+                plane[term, col] = planes[row, col, term]
+        for _ in range(2):
+            sums.fill(0)
+            for down in range(max(-reach, -row), min(reach, rows - 1 - row) + 1):
+                for right in range(-reach, reach + 1):
+                    if down * down + right * right <= reach * (reach + 1):
+                        near = window[reach + down] * window[reach + right]
+                        others = values[row + down], weights[row + down]
+                        _gather(others, near, down, right, full, tolerance, plane, sums)
+            for col in range(cols):
+                shift, slope_down, slope_right, leverage = _solve(sums, col)
+                own = _shortest(values[row, col] - plane[0, col], full)
+                leverage *= weights[row, col] * _inlier(own, tolerance)
+                misses[row, col] = (own - shift) / max(1 - leverage, 0.05)
+                plane[0, col] += shift
+                plane[1, col] += slope_down
+                plane[2, col] += slope_right
+        for col in range(cols):
+            for term in range(3):
+                planes[row, col, term] = plane[term, col]
+
+
+@inline
+def _inlier(miss: np.float32, tolerance: float) -> np.float32:
+    """Tukey's biweight."""
+    inside = np.float32(1) - miss * miss * np.float32(1 / tolerance**2)
+    return inside * inside if inside > 0 else np.float32(0)
+
+
+@inline
+def _gather(
+    others: tuple[Floats, Floats],
+    near: np.float32,
+    down: int,
+    right: int,
+    period: np.float32,
+    tolerance: float,
+    plane: Floats,
+    sums: Floats,
+) -> None:
+    """Add each point's neighbour at one offset to its normal equations."""
+    values, weights = others
+    y, x = np.float32(down), np.float32(right)
+    for index in range(max(0, -right), min(len(values), len(values) - right)):
+        col, other = np.uint64(index), np.uint64(index + right)
+        expected = plane[0, col] + y * plane[1, col] + x * plane[2, col]
+        miss = _shortest(values[other] - expected, period)
+        weight = near * weights[other] * _inlier(miss, tolerance)
+        sums[0, col] += weight
+        sums[1, col] += weight * y
+        sums[2, col] += weight * x
+        sums[3, col] += weight * y * y
+        sums[4, col] += weight * y * x
+        sums[5, col] += weight * x * x
+        sums[6, col] += weight * miss
+        sums[7, col] += weight * miss * y
+        sums[8, col] += weight * miss * x
+
+
+@inline
+def _solve(sums: Floats, col: int) -> tuple[float, float, float, float]:
+    """The change in a plane's value and slopes, and the leverage of unit weight at its centre."""
+    total = sums[0, col] + 1e-12
+    y, x, miss = sums[1, col] / total, sums[2, col] / total, sums[6, col] / total
+    damping = 0.05  # keeps the slopes still where the measurements lie on one line
+    yy, xx = sums[3, col] / total - y * y + damping, sums[5, col] / total - x * x + damping
+    yx = sums[4, col] / total - y * x
+    miss_y, miss_x = sums[7, col] / total - miss * y, sums[8, col] / total - miss * x
+    determinant = yy * xx - yx * yx
+    down = (xx * miss_y - yx * miss_x) / determinant
+    right = (yy * miss_x - yx * miss_y) / determinant
+    leverage = (1 + (xx * y * y - 2 * yx * y * x + yy * x * x) / determinant) / total
+    return miss - down * y - right * x, down, right, leverage
+
+
+@kernel
+def _interpolate(planes: Floats, period: float, rows: Array, cols: Array, found: Floats) -> None:
+    """Blend the four nearest planes, but for those that disagree with the very nearest."""
+    height, width, _ = planes.shape
+    for i in range(len(rows)):
+        for j in range(len(cols)):
+            y, x = min(max(rows[i], 0), height - 1), min(max(cols[j], 0), width - 1)
+            own = _evaluate(planes, int(y + 0.499), int(x + 0.499), rows[i], cols[j])
+            total = shift = down = right = 0.0
+            for row in range(int(y), math.ceil(y) + 1):
+                for col in range(int(x), math.ceil(x) + 1):
+                    miss = _evaluate(planes, row, col, rows[i], cols[j]) - own
+                    miss = _shortest(np.float32(miss), np.float32(period))
+                    weight = (1 - abs(row - y)) * (1 - abs(col - x)) * _inlier(miss, 2 * TOLERANCE)
+                    total += weight
+                    shift += weight * miss
+                    down += weight * planes[row, col, 1]
+                    right += weight * planes[row, col, 2]
+            found[i, j, 0] = own + shift / total
+            found[i, j, 1], found[i, j, 2] = down / total, right / total
+
+
+@inline
+def _evaluate(planes: Floats, row: int, col: int, y: float, x: float) -> float:
+    value, down, right = planes[row, col, 0], planes[row, col, 1], planes[row, col, 2]
+    return float(value + (y - row) * down + (x - col) * right)

@@ -1,0 +1,68 @@
+"""From a user's examples to a model of their texture."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, Floats
+from ...progress import silent
+from ...squaring import squared
+from .blas import serial_blas
+from .examples import Example, principal_colour, standardised
+from .matching import Search
+from .model import Model
+
+
+class Given(NamedTuple):
+    """One example, as the user gave it."""
+
+    #: ``(channels, height, width)``, with 1 or 3 channels.
+    raw: Array
+    mask: Array
+    pixel_size: tuple[float, float] | None
+    direction: float | None
+
+
+@serial_blas()
+def learn(given: Sequence[Given], period: float | None, grey: bool) -> tuple[Model, int]:
+    """The model, and how many of the first example's pixels make one of its own."""
+    prepared = [_prepared(one) for one in given]
+    (colours, shrink), first = prepared[0], given[0]
+    grey = grey or any(len(colours) == 1 for colours, _ in prepared)
+    weights = np.ones(1, np.float32) if grey else principal_colour(colours)
+    model = replace(Model.of(Example.of(colours, weights, 1.0), weights), given_period=period)
+    alone = model
+    for one, (colours, own_shrink) in zip(given[1:], prepared[1:], strict=True):
+        example, natural = Example.of(colours, weights, 1.0), shrink / own_shrink
+        if first.pixel_size and one.pixel_size:
+            natural *= min(first.pixel_size) / min(one.pixel_size)
+        rotation, scale = _pose(alone, example, natural)
+        if one.direction is not None:
+            upright = alone.direction if first.direction is None else first.direction
+            rotation = math.radians(one.direction - upright)
+        model = model.with_example(example, rotation, scale)
+    direction = first.direction
+    if direction is None and any(one.direction is not None for one in given):
+        direction = alone.direction
+    model = replace(model, given_direction=direction)
+    _ = model.direction
+    return model, shrink
+
+
+def _prepared(given: Given) -> tuple[Floats, int]:
+    colours, shrink = standardised(given.raw, given.mask)
+    height, width = given.pixel_size or (1.0, 1.0)
+    return squared(colours, (height / min(height, width), width / min(height, width))), shrink
+
+
+def _pose(model: Model, example: Example, natural: float) -> tuple[float, float]:
+    """The example's mean rotation, in radians, and its scale, relative to the model."""
+    search = Search(model, natural, natural / 3, natural * 3)
+    match = search.match(example.plane, search.scale_space(example.plane), silent)
+    (rotation, log_scale), weights = match.warp.values, match.registered.coverage**4 + 1e-9
+    turns = 2 * math.pi / match.warp.period
+    mean = np.angle(np.sum(weights * np.exp(1j * turns * rotation))) / turns
+    return float(mean), math.exp(np.average(log_scale, weights=weights))

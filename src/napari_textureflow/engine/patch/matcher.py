@@ -1,0 +1,143 @@
+"""Finding learned textures in an image."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from ... import angles
+from ...arrays import Fields, Floats
+from ...fields import FIELDS
+from ...progress import Progress, part
+from ...settings import Settings
+from ..measurer import Tile
+from . import presence
+from .blas import serial_blas
+from .examples import mix
+from .fitting import Warp
+from .grids import Plane, blur
+from .matching import Search
+from .model import FINE, Model
+from .paper import PaperSearch
+
+#: Limits on the outermost ring's radius in the image, in pixels, at the texture's natural size.
+_SMALLEST_RING, _LARGEST_RING = 1.0, 2000.0
+#: The automatic step, in steps of the grid on which rings are registered.
+_STEP = 0.6
+#: How many nodes of the coarse grid bear on each other in practice.
+_NODES_IN_REACH = 16
+_LARGEST_HALO = 512
+#: The scatter of the measured rotations, in radians, at which confidence halves.
+_DOUBTFUL_SCATTER = 0.25
+#: The decisiveness at which it halves.
+_DOUBTFUL_LEAD = 0.1
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """A `Measurer` for one or more textures. Each is sought alone, and the likeliest is kept."""
+
+    searches: tuple[Search, ...]
+    #: For each texture, if the paper's label cost is wanted.
+    papers: tuple[PaperSearch | None, ...]
+    settings: Settings
+    names: ClassVar = ("angle", "confidence", "signal", "scale", "texture")
+    directions: ClassVar = 1
+
+    @classmethod
+    @serial_blas()
+    def of(
+        cls, textures: Sequence[tuple[Model, float]], settings: Settings, coloured: bool
+    ) -> "Matcher":
+        """From each texture's model, with the size of one of its pixels in the image's."""
+        searches = tuple(_search(model, natural, settings) for model, natural in textures)
+        if settings.step is None:
+            pitch = FINE * min(search.pitch for search in searches)
+            settings = settings.replace(step=round(_STEP * pitch))
+        if settings.ring_radius is None and len(searches) == 1:
+            settings = settings.replace(ring_radius=searches[0].model.radius * searches[0].natural)
+        papers = (
+            PaperSearch.of(s, coloured) if settings.method == "paper" else None for s in searches
+        )
+        return cls(searches, tuple(papers), settings)
+
+    @property
+    def halo(self) -> int:
+        reach = (_NODES_IN_REACH * s.pitch + 2 * s.model.radius * s.greatest for s in self.searches)
+        return min(math.ceil(max(reach)), _LARGEST_HALO)
+
+    @serial_blas()
+    def measure(self, tile: Tile, progress: Progress) -> Fields:
+        shape, count = tile.lattice.shape, len(self.searches)
+        fields = {name: FIELDS[name].blank(shape) for name in self.names}
+        best_odds, contrast = np.zeros((2, *shape), np.float32)
+        for index in range(count):
+            stage = part(progress, index / count, (index + 1) / count)
+            found, odds = self._measure_texture(index, tile, stage)
+            contrast = np.maximum(contrast, found.pop("signal"))
+            likeliest = odds > best_odds
+            best_odds[likeliest] = odds[likeliest]
+            for name, values in found.items():
+                np.copyto(fields[name], values, where=likeliest)
+        fields["signal"] = contrast * ((best_odds > 0) | (contrast > presence.BACKGROUND))
+        return {name: v[None] if FIELDS[name].per_direction else v for name, v in fields.items()}
+
+    def _measure_texture(self, index: int, tile: Tile, progress: Progress) -> tuple[Fields, Floats]:
+        """One texture's fields, and its log odds, which are above 0 only where it is."""
+        search, paper = self.searches[index], self.papers[index]
+        model, share = search.model, 0.95 if paper is None else 0.2
+        plane = Plane(mix(tile.pixels, model.colour_weights), tile.centre)
+        match = search.match(plane, search.scale_space(plane), part(progress, 0, share))
+        warp, measured = match.warp, match.registered.values
+        if paper is not None:
+            warp, measured = paper.match(tile.pixels, plane, part(progress, share, 0.95))
+        odds = presence.log_odds(model, match, tile.pixels, plane)
+        lead = match.decisiveness.clip(0)
+        sureness = lead / (lead + _DOUBTFUL_LEAD) / (1 + np.exp(-odds))
+        maps = np.stack([np.sign(odds), odds.clip(1), sureness, match.registered.contrast], axis=-1)
+        grid = match.warp.grid
+        inside, odds, sureness, contrast = np.moveaxis(
+            blur(maps, grid, tile.lattice, 0.6 * grid.step[0]), -1, 0
+        )
+        rotation, log_scale = warp.on(tile.lattice).values
+        scale = np.exp(log_scale).clip(search.least, search.greatest) / np.float32(search.natural)
+        fields = {
+            "angle": angles.wrap(
+                np.degrees(rotation) + np.float32(model.direction), np.float32(model.period)
+            ),
+            "confidence": sureness * _agreement(warp, measured, tile),
+            "signal": contrast,
+            "scale": scale,
+            "texture": np.full(scale.shape, index + 1, np.uint8),
+        }
+        progress(1.0)
+        return fields, odds * (inside > 0)
+
+
+def _search(model: Model, natural: float, settings: Settings) -> Search:
+    if not _SMALLEST_RING <= model.radius * natural <= _LARGEST_RING:
+        raise ValueError(
+            f"By their pixel sizes, the patch's texture would be {model.radius * natural:.2g} "
+            "pixels large in this image. Check that both sizes are right and in the same unit."
+        )
+    if settings.ring_radius is not None:
+        radius, most = round(settings.ring_radius / natural, 4), 0.4 * model.examples[0].side
+        if not 2 <= radius <= most:
+            raise ValueError(
+                f"For this patch, the ring radius must be from {2 * natural:.3g} to "
+                f"{most * natural:.3g} pixels. Change it, or leave it automatic."
+            )
+        if radius != model.radius:
+            model = replace(
+                model, radius=radius, given_period=model.period, given_direction=model.direction
+            )
+    return Search(model, natural, settings.min_scale * natural, settings.max_scale * natural)
+
+
+def _agreement(warp: Warp, measured: Floats, tile: Tile) -> Floats:
+    """From 1, where the measured rotations all lie on the warp, toward 0."""
+    misses = angles.difference(measured[0], warp.values[0], warp.period) ** 2
+    scatter = blur(misses, warp.grid, tile.lattice, 1.2 * warp.grid.step[0])
+    return np.float32(1) / (1 + scatter / np.float32(_DOUBTFUL_SCATTER**2))
