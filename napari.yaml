@@ -13,6 +13,12 @@ contributions:
     - id: napari-textureflow.relax
       title: Relax flow
       python_name: napari_textureflow.plugin.relax:RelaxFlow
+    - id: napari-textureflow.analyze
+      title: Analyze flow
+      python_name: napari_textureflow.plugin.analyze:Analyze
+    - id: napari-textureflow.retexture
+      title: Retexture
+      python_name: napari_textureflow.plugin.retexture:Retexture
     - id: napari-textureflow.read
       title: Open a flow
       python_name: napari_textureflow.plugin.files:get_reader
@@ -48,11 +54,18 @@ contributions:
     - command: napari-textureflow.relax
       display_name: Relax flow
       tabify: true
+    - command: napari-textureflow.analyze
+      display_name: Analyze
+      tabify: true
+    - command: napari-textureflow.retexture
+      display_name: Retexture
+      tabify: true
 
   menus:
     napari/layers/measure:
       - command: napari-textureflow.estimate
       - command: napari-textureflow.relax
+      - command: napari-textureflow.analyze
     napari/layers/annotate:
       - command: napari-textureflow.select_patch
 

@@ -1,19 +1,37 @@
-import threading
-
 import numpy as np
 import pytest
 from napari.components import ViewerModel
+from napari.settings import NapariSettings
+from npe2 import PluginManager
 from qtpy.QtWidgets import QFileDialog
 
 from napari_textureflow.plugin import panel
+from napari_textureflow.plugin.compilation import Compilation
 
 # Long enough for a kernel to compile on a busy machine.
 PATIENCE_MS = 180_000
 
 
 @pytest.fixture(autouse=True)
+def unsaved_preferences(monkeypatch):
+    """Leave the user's own napari settings alone."""
+    monkeypatch.setattr("napari.settings._SETTINGS", NapariSettings(config_path=None))
+
+
+@pytest.fixture(autouse=True)
+def registered_plugin():
+    """Only a real window looks for plugins."""
+    manager = PluginManager.instance()
+    for name in ("napari", "napari-textureflow"):
+        if name not in manager:
+            manager.register(name)
+
+
+@pytest.fixture(autouse=True)
 def no_background_compilation(monkeypatch):
-    monkeypatch.setattr(panel, "start_compiling", threading.Thread)
+    idle = Compilation()
+    idle.shapes_ready.set()
+    monkeypatch.setattr(panel, "start_compiling", lambda: idle)
 
 
 @pytest.fixture
@@ -53,7 +71,6 @@ def choose_file(monkeypatch):
     def choose(path):
         for dialog in ("getSaveFileName", "getOpenFileName"):
             monkeypatch.setattr(QFileDialog, dialog, lambda *_: (str(path), ""))
-        monkeypatch.setattr(panel, "update_save_history", lambda _: None)
         return path
 
     return choose

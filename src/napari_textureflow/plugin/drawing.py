@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from napari.layers import Layer
 
-from ..arrays import AnyArray
+from ..arrays import AnyArray, Array
 from ..flow import Flow
 from ..patch import Patch
 from .placement import Placement
@@ -28,6 +28,8 @@ class Drawing:
     patches: tuple[Patch, ...] = ()
     #: Of a Vectors layer. The layer has copies, so that an edit in place is noticed.
     strokes: Strokes | None = None
+    #: The one colour that the user gave all the vectors. It outlasts a view that shows none.
+    plain_colour: Array | None = None
     #: Of a Labels layer.
     checksum: int | None = None
     #: Of a panel's output: the name that it asked for, and the one that napari gave.
@@ -59,9 +61,11 @@ class Drawing:
 
     def is_intact(self, layer: Layer) -> bool:
         """Whether drawing on `layer` again would lose nothing of the user's."""
-        if self.strokes is not None:
-            return self.holds(layer.data) and bool(layer.features.equals(self.strokes.features))
-        return self.paints(layer.data)
+        if self.strokes is None:
+            return self.paints(layer.data)
+        if layer.edge_color_mode == "direct" and np.diff(layer.edge_color, axis=0).any():
+            return False
+        return self.holds(layer.data) and bool(layer.features.equals(self.strokes.features))
 
     def is_replaceable(self, layer: Layer) -> bool:
         """Whether `layer` is an output that the user has not edited, moved or renamed."""

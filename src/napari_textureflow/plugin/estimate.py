@@ -1,13 +1,15 @@
 """The Estimate flow panel."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Shapes
+from napari.layers import Image, Labels, Layer, Shapes
 
+from ..io.calibration import Calibration
 from ..progress import Progress
 from ..recipe import Recipe
 from ..settings import RELAXATION, Settings
@@ -15,10 +17,18 @@ from .drawing import Drawing
 from .estimation import Estimation
 from .jobs import explain
 from .live import Live
-from .outputs import remove_outputs
 from .panel import LayerBox, Panel, image_box
-from .patches import DrawnTexture, cut_patches, drawn_textures, is_patch_layer, patch_layer_of
-from .placement import Placement, Sight
+from .patches import (
+    DrawnTexture,
+    cut_patches,
+    drawn_textures,
+    in_unit_of,
+    is_patch_layer,
+    patch_layer_of,
+)
+from .pixel_size import PixelSizeBox, calibration_of, describe
+from .placement import Sight
+from .products import is_product
 from .result import ON_DISK, Result, ResultBox, pointing_to_disk
 from .settings_form import SettingsForm
 
@@ -39,14 +49,15 @@ class EstimateFlow(Panel):
         self._previewed: object = None
         self._make_inputs()
         self._make_buttons()
-        self.settings = SettingsForm([n for n in Settings.model_fields if n not in RELAXATION])
+        names = [name for name in Settings.model_fields if name not in RELAXATION]
+        self.settings = SettingsForm(names, {"Pixel size": self.pixel_size})
         self.result = ResultBox(self)
         self._live = Live(self, self._update_live)
 
         for label, control in (
             ("Image", self.image),
             ("Patches", self.patches),
-            ("Mask", self.mask),
+            ("Mask", self.mask_box),
             ("Frames", self.frames),
         ):
             self.form.add(control, label=label)
@@ -60,8 +71,9 @@ class EstimateFlow(Panel):
         self.image.changed.connect(self._on_image)
         self.viewer.layers.events.inserted.connect(self._on_inserted)
         self.live.changed.connect(self._on_live)
-        for control in (self.image, self.patches, self.mask, self.frames, self.settings):
+        for control in (self.image, self.patches, self.mask_box, self.frames, self.pixel_size):
             control.changed.connect(self._on_input)
+        self.settings.changed.connect(self._on_input)
         self._on_image()
         self._on_input()
 
@@ -80,15 +92,29 @@ class EstimateFlow(Panel):
         estimation = self._estimation().in_view(Sight.of(self.viewer), _PREVIEW_PIXELS)
         self._start(estimation, self._textures(), is_preview=True, select=True)
 
+    def stop(self) -> None:
+        self.live.value = False
+        super().stop()
+
     def load_settings(self) -> None:
         """Ask for saved settings and patches, and use them."""
         if path := self.ask_open_path("Load settings", "Settings (*.json)"):
-            recipe = Recipe.load(path)
-            if recipe.patches:
-                self.patches.offer(f"from {path.name}", recipe)
-            else:
-                self.patches.value = None
-            self.settings.settings = recipe.settings
+            self._use(Recipe.load(path), path.name)
+
+    def _use(self, recipe: Recipe, file_name: str) -> None:
+        if recipe.patches:
+            self.patches.offer(f"from {file_name}", recipe)
+        else:
+            self.patches.value = None
+        if recipe.unit is not None:
+            size, image = (
+                Calibration(recipe.pixel_size or (1.0, 1.0), recipe.unit),
+                self.image.layer,
+            )
+            if recipe.pixel_size and image is not None and calibration_of(image) is None:
+                self.pixel_size.value = describe(size)
+            self.settings.calibrate(size)  # until the image's own converts its lengths, below
+        self.settings.settings = recipe.settings
 
     def _make_inputs(self) -> None:
         viewer = self.viewer
@@ -100,13 +126,14 @@ class EstimateFlow(Panel):
             tooltip="Examples of the texture, from Select patch.\n"
             "Without one, fibres, stripes or shading are followed.",
         )
-        self.mask = LayerBox(
+        self.mask_box = LayerBox(
             viewer,
             (Labels, Shapes, Image),
             none="none",
-            accepts=lambda layer: not is_patch_layer(layer) and Drawing.of(layer) is None,
+            accepts=_may_mask,
             tooltip="Measure only inside these shapes, or where this layer is not zero.",
         )
+        self.pixel_size = PixelSizeBox()
         self.frames = ComboBox(
             choices=[("this frame", ())],
             tooltip="Each frame is measured as a plane, a z-stack's too,\n"
@@ -144,8 +171,7 @@ class EstimateFlow(Panel):
 
     def _on_image(self) -> None:
         image = self.image.layer
-        if (own := patch_layer_of(self.viewer, image)) is not None:
-            self.patches.reset_choices()
+        if (own := patch_layer_of(self.viewer, image)) is not None and own in self.patches.choices:
             self.patches.value = own
         elif image is not None and image.source.sample:  # it would have come with its patch
             self.patches.value = None
@@ -163,10 +189,15 @@ class EstimateFlow(Panel):
         if image is None or not image.rgb:
             hidden.add("channel")
         self.settings.hide_rows(hidden)
-        if image is not None:
-            placement = Placement.of(image)
-            self.settings.calibrate(min(placement.pixel_size), placement.unit)
-        self._live.watch([self.patches.layer, self.mask.layer, image])
+        self._calibrate()
+        self._live.watch([self.patches.layer, self.mask_box.layer, image])
+
+    def _calibrate(self) -> None:
+        image = self.image.layer
+        self.pixel_size.show_image(image)
+        with suppress(ValueError):  # a pixel size may be half typed
+            size = None if image is None else calibration_of(image)
+            self.settings.calibrate(size or Calibration((1.0, 1.0), "pixel"))
 
     def _on_live(self, on: bool) -> None:
         self._previewed = None
@@ -183,9 +214,9 @@ class EstimateFlow(Panel):
             self.runner.cancel()
             self.runner.message.say(explain(error), warning=True)
             return
-        inputs = tuple(id(box.layer) for box in (self.image, self.patches, self.mask))
+        inputs = tuple(id(box.layer) for box in (self.image, self.patches, self.mask_box))
         drawn = [texture.key for texture in textures]
-        key = inputs, drawn, settings, estimation.frames, estimation.box
+        key = inputs, drawn, settings, estimation.frames, estimation.box, estimation.calibration
         if edited or key != self._previewed:
             self._previewed = key
             self._start(estimation, textures, is_preview=True)
@@ -201,7 +232,7 @@ class EstimateFlow(Panel):
             raise ValueError(
                 "Flows are measured in the plane of the last two axes. Roll the viewer back to it."
             )
-        return Estimation.of(image, self.mask.layer, Sight.of(self.viewer), along)
+        return Estimation.of(image, self.mask_box.layer, Sight.of(self.viewer), along)
 
     def _textures(self) -> list[DrawnTexture]:
         shapes = self.patches.layer
@@ -224,22 +255,22 @@ class EstimateFlow(Panel):
         select: bool = False,
     ) -> None:
         image, source, sight = self._image(), self.patches.layer, Sight.of(self.viewer)
-        settings, preview_name = self.settings.settings, f"{image.name} preview"
-        loaded = source.patches if isinstance(source, Recipe) else ()
+        self._calibrate()
+        settings = self.settings.settings
+        loaded = in_unit_of(source, estimation.calibration) if isinstance(source, Recipe) else ()
         # A preview that happens to cover all that Run would is the result itself.
-        is_partial = is_preview and (estimation.box_shape != estimation.shape or self.frames.value)
-        name = preview_name if is_partial else f"{image.name} flow"
+        is_all = estimation.box_shape == estimation.shape and not self.frames.value
+        is_partial = is_preview and not is_all
+        name = f"{image.name} {'preview' if is_partial else 'flow'}"
 
         def work(progress: Progress) -> Result:
             patches = loaded or cut_patches(textures)
             with pointing_to_disk(_TO_DISK):
                 flow = estimation.run(patches, settings, path, progress)
-            return Result.of(flow, name, sight, patches)
+            return Result.of(flow, name, sight, patches, with_labels=not is_partial)
 
         def done(result: Result) -> None:
             layer = self.result.present(result)
-            if not is_partial:
-                remove_outputs(self.viewer, preview_name)
             if select:
                 self.viewer.layers.selection.active = layer
             flow = result.flow
@@ -252,8 +283,12 @@ class EstimateFlow(Panel):
                     f"A preview of {height} x {width} pixels. Run measures all."
                 )
 
-        needs = [image, self.mask.layer, None if loaded else source]
+        needs = [image, self.mask_box.layer, None if loaded else source]
         self.runner.start("Estimating…", work, done, needs=needs)
+
+
+def _may_mask(layer: Layer) -> bool:
+    return not (is_patch_layer(layer) or is_product(layer) or Drawing.of(layer))
 
 
 def _nothing_found(with_patch: bool) -> str:

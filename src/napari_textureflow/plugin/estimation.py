@@ -15,9 +15,11 @@ from ..estimate import estimate_flow
 from ..flow import Flow
 from ..graph import as_dask, is_lazy, run_graph
 from ..image import MIN_SIDE
+from ..io.calibration import Calibration
 from ..patch import Patch
 from ..progress import Progress, part
 from ..settings import Settings
+from .pixel_size import calibration_of
 from .placement import Placement, Sight
 from .regions import Box, full_resolution, label_image
 from .result import finish
@@ -37,6 +39,7 @@ class Estimation:
     frames: tuple[int | slice, ...]
     #: Of the first of these frames.
     placement: Placement
+    calibration: Calibration | None
     #: The height and width of the image.
     shape: tuple[int, int]
     box: Box
@@ -65,7 +68,8 @@ class Estimation:
             shape = (*counts, height, width) if varies else (height, width)
             inside = label_image(mask, placement, shape, sight) != 0
         box = slice(0, height), slice(0, width)
-        return cls(pixels, image.rgb, tuple(frames), placement, (height, width), box, inside)
+        size = calibration_of(image)
+        return cls(pixels, image.rgb, tuple(frames), placement, size, (height, width), box, inside)
 
     @property
     def box_shape(self) -> tuple[int, int]:
@@ -75,7 +79,7 @@ class Estimation:
     def in_view(self, sight: Sight, most_pixels: int) -> Self:
         """The same, but only in the view or, if that has too many pixels, in its middle."""
         view = self.placement.view_in(sight) or (0, 0, *self.shape)
-        first, last = np.rint(np.reshape(view, (2, 2)) + [[0], [1]]).clip(0, self.shape)
+        first, last = np.rint(np.add(view, (0, 0, 1, 1))).reshape(2, 2).clip(0, self.shape)
         if (last <= first).any():
             raise ValueError("The image is out of view. Move to it, or press the Home button.")
         size = (last - first) * min(1, math.sqrt(most_pixels / (last - first).prod()))
@@ -94,13 +98,12 @@ class Estimation:
             (mask,) = run_graph(mask, progress=part(progress, 0.0, 0.0))
             if not mask.any() and self.box_shape != self.shape:
                 raise ValueError("The mask is empty in this view. Move to it, or use no mask.")
-        is_calibrated = self.placement.is_calibrated
         flow = estimate_flow(
             pixels[(*self.frames, *self.box)],
             list(patches) or None,
             mask=mask,
-            pixel_size=self.placement.pixel_size if is_calibrated else None,
-            unit=self.placement.unit,
+            pixel_size=self.calibration.pixel_size if self.calibration else None,
+            unit=self.calibration.unit if self.calibration else None,
             channel_axis=-1 if self.is_colour else None,
             settings=settings if self.is_colour else settings.replace(channel=None),
             progress=progress,

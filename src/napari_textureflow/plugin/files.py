@@ -16,6 +16,7 @@ from .follower import follow
 from .layer_flow import LayerFlow
 from .outputs import LayerData, flow_layers
 from .placement import Placement, is_placed
+from .products import is_product
 
 Paths = str | Sequence[str]
 
@@ -76,7 +77,7 @@ def on_its_image(flow: Flow, viewer: ViewerModel) -> Flow:
     images = [
         (layer.data.shape[: layer.ndim][-len(size) :], layer)
         for layer in reversed(viewer.layers)
-        if isinstance(layer, Image) and layer.ndim >= len(size)
+        if isinstance(layer, Image) and layer.ndim >= len(size) and not is_product(layer)
     ]
     fitting = [layer for shape, layer in images if shape == size]
     if flow.unit == "pixel":

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 BAD_INPUT = (ValueError, OSError, MemoryError)
 
 _POLL_MS = 15
-_BAR_STEPS = 1000
+_BAR_STEP = 4
 # A redraw lets go of the GIL hundreds of times, and each time waits this long for a worker to
 # give it back. Python's own 5 ms would add up to seconds.
 _SWITCH_INTERVAL = 1e-4
@@ -111,13 +111,13 @@ class Worker(QObject):
 class Message(QLabel):
     """A line or two for the user. It takes no room while it is empty."""
 
-    def __init__(self, text: str = "") -> None:
+    def __init__(self, text: str = "", *, warning: bool = False) -> None:
         super().__init__()
         self.setWordWrap(True)
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.setMinimumWidth(1)  # a long file name must not widen the panel
-        self.say(text)
+        self.say(text, warning=warning)
 
     def say(self, text: str, *, warning: bool = False) -> None:
         """Replace the text."""
@@ -203,8 +203,8 @@ class Runner(QWidget):
             self.message.say(explain(error), warning=True)
 
     def _show_progress(self, fraction: float) -> None:
-        self.bar.setMaximum(_BAR_STEPS if fraction else 0)  # 0 is Qt's "busy" animation
-        self.bar.setValue(round(fraction * _BAR_STEPS))
+        # In coarse steps, and with no animation: without a GPU each repaint costs the whole window.
+        self.bar.setValue(_BAR_STEP * int(100 * fraction / _BAR_STEP))
         self.progressed.emit()
 
     def _on_layer_removed(self, event: Any) -> None:

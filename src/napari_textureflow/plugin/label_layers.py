@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from napari.utils.colormaps import CyclicLabelColormap
+from napari.utils.color import ColorArray
+from napari.utils.colormaps import AVAILABLE_COLORMAPS, CyclicLabelColormap
 
 from ..arrays import AnyArray, Array
 from ..flow import Flow
@@ -91,16 +91,14 @@ def _size(
     """Sizes in equal ratios from `least` up. The colours span the `usual` range."""
     sizes = least * 2 ** (np.arange(10 * _LEVELS_PER_OCTAVE + 1) / _LEVELS_PER_OCTAVE)
     level = np.rint(np.log2(np.clip(values / least, 1, sizes[-1] / least)) * _LEVELS_PER_OCTAVE)
-    colours = colormaps["viridis"](np.interp(np.log(sizes), np.log(usual), (0, 1)))
+    colours = AVAILABLE_COLORMAPS["viridis"].map(np.interp(np.log(sizes), np.log(usual), (0, 1)))
     legend = _Legend({quantity: [describe(size) for size in sizes]}, colours)
     return _as_labels(level + 1, len(sizes)), legend
 
 
 def _texture(flow: Flow) -> tuple[AnyArray, _Legend]:
-    from matplotlib.colors import to_rgba_array
-
     names = [texture.name or f"Texture {n}" for n, texture in enumerate(flow.textures, start=1)]
-    colours = np.resize(to_rgba_array(list(TEXTURE_COLOURS)), (len(names), 4))
+    colours = np.resize(ColorArray(TEXTURE_COLOURS), (len(names), 4))
     return flow.texture.copy(), _Legend({"texture": names}, colours)
 
 

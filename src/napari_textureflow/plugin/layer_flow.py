@@ -69,22 +69,24 @@ class LayerFlow:
         like = self._recalibrated(drawn.part.thinned).replace(relaxed=False)
         if like.frame_shape:
             table[frame_columns(leading.shape[1])] = leading
-            return self.placement.place(flow_from_vectors(self._with_angles(table), like=like))
+            return self.placement.place(
+                flow_from_vectors(self._with_angles(table, like), like=like)
+            )
         return self._from_vectors(table, like, whole.textures)
 
     def _from_vectors(
         self, table: pd.DataFrame, like: Flow | None, textures: tuple[Texture, ...]
     ) -> Flow:
-        table = self._with_angles(table)
+        table = self._with_angles(table, like)
         leading = self.vectors[:, 0, :-2][table.index]
         first = leading.min(axis=0)
+        size, unit = (like or self.placement).pixel_size, (like or self.placement).unit
         if (leading != first).any():
             table[frame_columns(len(first))], like = leading - first, None
-        size, unit = self.placement.pixel_size, self.placement.unit
         flow = flow_from_vectors(table, like=like, pixel_size=size, unit=unit, textures=textures)
         return self.placement.starting_at(first.tolist()).place(flow)
 
-    def _with_angles(self, table: pd.DataFrame) -> pd.DataFrame:
+    def _with_angles(self, table: pd.DataFrame, like: Flow | None) -> pd.DataFrame:
         """The rows of the vectors that have a place and a direction, with their angles."""
         displacement = self.vectors[:, 1]
         usable = np.isfinite(self.vectors).all(axis=(1, 2)) & displacement.any(axis=1)
@@ -98,7 +100,7 @@ class LayerFlow:
                 f"The vectors of “{self.name}” point out of the image plane. Use a layer whose "
                 "vectors lie in its last two axes."
             )
-        angle = from_vector(displacement[:, -2:], self.placement.pixel_size)
+        angle = from_vector(displacement[:, -2:], (like or self.placement).pixel_size)
         return table.assign(angle=angle)[usable]
 
     def _centres(self) -> pd.DataFrame:

@@ -8,7 +8,6 @@ from napari.layers import Labels, Layer, Vectors
 
 from ..arrays import AnyArray
 from ..flow import Flow
-from ..patch import Patch
 from .drawing import METADATA_KEY, Drawing
 from .label_layers import label_layers
 from .placement import Placement, Sight
@@ -17,15 +16,13 @@ from .vector_layer import redraw, vector_layer
 LayerData: TypeAlias = tuple[AnyArray, dict[str, Any], str]
 
 
-def flow_layers(
-    flow: Flow, name: str, sight: Sight | None = None, patches: Sequence[Patch] = ()
-) -> list[LayerData]:
+def flow_layers(flow: Flow, name: str) -> list[LayerData]:
     """napari's layer data for a flow, the vectors last. Any thread may call this."""
-    return [*label_layers(flow, name), vector_layer(flow, name, sight or Sight(), patches)]
+    return [*label_layers(flow, name), vector_layer(flow, name, Sight())]
 
 
 def show_layers(viewer: ViewerModel, layers: Sequence[LayerData]) -> Vectors:
-    """Add or update the layers that `flow_layers` gave, and return the Vectors layer.
+    """Add or update a flow's layers, the vectors last, and return the Vectors layer.
 
     A layer that the user has edited, moved or renamed is left alone. The selection is kept.
     """
@@ -40,12 +37,6 @@ def show_layers(viewer: ViewerModel, layers: Sequence[LayerData]) -> Vectors:
         viewer.layers.selection = kept
     shown[-1].visible = True
     return shown[-1]
-
-
-def remove_outputs(viewer: ViewerModel, name: str) -> None:
-    """Remove what `show_layers` showed under this name, unless the user has made it theirs."""
-    for layer in _outputs(viewer, name).values():
-        viewer.layers.remove(layer)
 
 
 def hide_rivals(viewer: ViewerModel, shown: Vectors) -> None:

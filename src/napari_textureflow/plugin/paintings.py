@@ -34,32 +34,29 @@ class Thumbnail(_Painting):
 
     SIDE = 88
 
-    def __init__(self, colour: str, patch: Patch | None, direction: float, period: float) -> None:
+    def __init__(self, patch: Patch, colour: str, direction: float, period: float) -> None:
         super().__init__()
         self.setFixedSize(self.SIDE, self.SIDE)
-        self._colour, self._patch = QColor(colour), patch
-        if patch is not None:
-            stride = math.ceil(max(patch.mask.shape) / (4 * self.SIDE))
-            colours = np.atleast_3d(patch.pixels)[::stride, ::stride, :3]
-            mask = patch.mask[::stride, ::stride]
-            levels = brightness(colours, display_range(colours[mask])) * np.ones(3)
-            self._image = _as_image(np.dstack([levels, mask]))
-            self._rays = to_vector(np.arange(direction, direction + 360, period))
+        stride = math.ceil(max(patch.mask.shape) / (4 * self.SIDE))
+        colours = np.atleast_3d(patch.pixels)[::stride, ::stride, :3]
+        mask = patch.mask[::stride, ::stride]
+        levels = brightness(colours, display_range(colours[mask])) * np.ones(3)
+        self._image = _as_image(np.dstack([levels, mask]))
+        self._size = np.multiply(patch.mask.shape, patch.pixel_size or 1.0)
+        self._rays = to_vector(np.arange(direction, direction + 360, period))
+        self._colour = QColor(colour)
 
     def paint(self, painter: QPainter, area: QRectF) -> None:
         area = area.adjusted(1, 1, -1, -1)
-        if self._patch is not None:
-            size = np.multiply(self._patch.mask.shape, self._patch.pixel_size or 1.0)
-            height, width = size * (area.width() / size.max())
-            box = QRectF(0, 0, width, height)
-            box.moveCenter(area.center())
-            painter.drawImage(box, self._image)
-            for pen in (QPen(QColor("black"), 4), QPen(self._colour, 2)):
-                painter.setPen(pen)
-                for down, right in self._rays * (0.35 * self.SIDE):
-                    painter.drawLine(area.center(), area.center() + QPointF(right, down))
-                painter.drawEllipse(area.center(), 2, 2)
-        painter.setPen(QPen(self._colour, 2))
+        height, width = self._size * (area.width() / self._size.max())
+        box = QRectF(0, 0, width, height)
+        box.moveCenter(area.center())
+        painter.drawImage(box, self._image)
+        for pen in (QPen(QColor("black"), 4), QPen(self._colour, 2)):
+            painter.setPen(pen)
+            for down, right in self._rays * (0.35 * self.SIDE):
+                painter.drawLine(area.center(), area.center() + QPointF(right, down))
+            painter.drawEllipse(area.center(), 2, 2)
         painter.drawRect(area)
 
 
@@ -99,8 +96,15 @@ class ConsistencyPlot(_Painting):
         super().__init__()
         self.setFixedHeight(130)
         self.setToolTip("How well neighbouring points agree. Relaxation stops when it levels off.")
-        #: A worker may append to this; call `update` to show what it added.
+        #: A worker may append to this.
         self.values: list[float] = []
+        self._plotted = 0
+
+    def catch_up(self) -> None:
+        """Plot the values that have been added."""
+        if self._plotted != len(self.values):
+            self._plotted = len(self.values)
+            self.update()
 
     def paint(self, painter: QPainter, area: QRectF) -> None:
         values = [value for value in self.values.copy() if math.isfinite(value)]

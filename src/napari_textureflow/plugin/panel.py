@@ -1,8 +1,6 @@
 """What the docked panels share: their layout, their controls, and compiling in the background."""
 
-import threading
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +8,14 @@ from magicgui.widgets import ComboBox, PushButton, Widget
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from napari.utils.history import get_open_history, get_save_history, update_save_history
-from qtpy.QtCore import QSize, Qt, QTimer
+from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import QFileDialog, QFormLayout, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
 from superqt import QCollapsible
 
-from ..warmup import compile_kernels
+from .compilation import start_compiling
 from .follower import follow
-from .jobs import Message, Runner, eager_switching
+from .jobs import Message, Runner
+from .products import is_product
 
 _WIDTH = 300
 # Loading kernels that are compiled already takes less than this, and needs no announcement.
@@ -88,13 +87,23 @@ class Panel(QScrollArea):
         self.setMinimumWidth(_WIDTH)
 
         follow(self.viewer)
-        self._compilation = start_compiling()
+        self.compilation = start_compiling()
         self._notice_timer = QTimer(self)
         self._notice_timer.timeout.connect(self._announce_compilation)
         self._notice_timer.start(_NOTICE_MS)
 
     def sizeHint(self) -> QSize:  # noqa: N802
         return QSize(_WIDTH, 2 * _WIDTH)
+
+    def changeEvent(self, event: QEvent | None) -> None:  # noqa: N802
+        # This is all that a panel hears when napari closes its dock.
+        if event is not None and event.type() == event.Type.ParentChange and self.parent() is None:
+            self.stop()
+        super().changeEvent(event)
+
+    def stop(self) -> None:
+        """End all work, because the panel was closed."""
+        self.runner.cancel()
 
     def button(self, text: str, action: Callable[[], object], tooltip: str = "") -> PushButton:
         """A button whose action's bad input becomes the panel's message."""
@@ -130,7 +139,7 @@ class Panel(QScrollArea):
         return Path(chosen) if chosen else None
 
     def _announce_compilation(self) -> None:
-        if self._compilation.is_alive():
+        if self.compilation.is_alive():
             self.notice.say(
                 "Compiling for this computer. This happens once, and takes about half a minute. "
                 "You can go on working."
@@ -166,9 +175,7 @@ class LayerBox(ComboBox):
         offered: list[tuple[str, Any]] = []
         super().__init__(choices=choices, tooltip=tooltip)
         self._preferred, self._offered = preferred, offered
-        self.native.setSizeAdjustPolicy(
-            self.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        let_shrink(self)
         for layer in filter(preferred, viewer.layers):
             if layer in self.choices:
                 self.value = layer
@@ -191,6 +198,7 @@ class LayerBox(ComboBox):
     def _refill(self) -> None:
         before = self.layer
         with self.changed.blocked():
+            self.native.clear()  # or magicgui would keep the old order
             self.reset_choices()
             if self.choices:
                 self.value = before if before in self.choices else self.choices[0]
@@ -208,18 +216,17 @@ def image_box(viewer: ViewerModel, tooltip: str) -> LayerBox:
     return LayerBox(
         viewer,
         Image,
+        accepts=lambda layer: not is_product(layer),
         preferred=lambda layer: bool(layer.source.path or layer.source.sample),
         tooltip=tooltip,
     )
 
 
-@cache
-def start_compiling() -> threading.Thread:
-    """Compile or load the kernels in the background, once for all panels."""
-    thread = threading.Thread(target=eager_switching()(compile_kernels), daemon=True)
-    thread.start()
-    return thread
+def let_shrink(box: ComboBox) -> None:
+    """Keep a long choice from widening the panel."""
+    policy = box.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+    box.native.setSizeAdjustPolicy(policy)
 
 
 def _native(control: Widget | QWidget) -> QWidget:
-    return control.native if isinstance(control, Widget) else control  # type: ignore[no-any-return]
+    return control.native if isinstance(control, Widget) else control

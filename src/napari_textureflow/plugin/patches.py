@@ -11,13 +11,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import to_hex
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Shapes
 
 from ..arrays import AnyArray, Array
+from ..io.calibration import Calibration
 from ..patch import Patch
+from ..recipe import Recipe
 from .label_layers import TEXTURE_COLOURS
+from .pixel_size import calibration_of
 from .placement import Placement, Sight, transform
 from .regions import Outline, full_resolution, outlines, pixels_inside
 
@@ -68,11 +70,11 @@ def patch_layer_of(viewer: ViewerModel, image: Image | None) -> Shapes | None:
 
 def start_texture(shapes: Shapes) -> None:
     """Give the shapes that are drawn next a colour, and so a texture, of their own."""
-    used = [to_hex(colour) for colour in shapes.edge_color]
+    used = [_hex(colour) for colour in shapes.edge_color]
     free = [colour for colour in TEXTURE_COLOURS if colour not in used]
     shapes.selected_data = set()  # or they would change colour too
     shapes.current_edge_color = (
-        free[0] if free else to_hex(np.random.default_rng(len(used)).random(3))
+        free[0] if free else _hex(np.random.default_rng(len(used)).random(3))
     )
 
 
@@ -142,7 +144,7 @@ def drawn_textures(viewer: ViewerModel, shapes: Shapes, target: Image | None) ->
             "Draw a new patch with Select patch."
         )
     sight, source, placement = Sight.of(viewer), Placement.of(shapes), Placement.of(image)
-    colours = [to_hex(colour) for colour in shapes.edge_color]
+    colours = [_hex(colour) for colour in shapes.edge_color]
     groups: dict[str, list[Outline]] = {}
     for outline in outlines(shapes):
         there = source.sight_of(outline.frame, sight)
@@ -153,7 +155,9 @@ def drawn_textures(viewer: ViewerModel, shapes: Shapes, target: Image | None) ->
             )
         )
     pixels = full_resolution(image)
-    pixel_size = placement.pixel_size_in_unit_of(Placement.of(target or image))
+    size, target_size = calibration_of(image), calibration_of(target or image)
+    if size is not None and target_size is not None:
+        size = size.converted(target_size.unit)
     return [
         DrawnTexture(
             f"Texture {number}",
@@ -161,7 +165,7 @@ def drawn_textures(viewer: ViewerModel, shapes: Shapes, target: Image | None) ->
             shapes.metadata.get(_PERIODS_KEY, {}).get(colour),
             pixels,
             pixels.shape[image.ndim - 2 : image.ndim],
-            pixel_size if placement.is_calibrated else None,
+            None if size is None else size.pixel_size,
             tuple(examples),
         )
         for number, (colour, examples) in enumerate(groups.items(), start=1)
@@ -177,3 +181,19 @@ def cut_patches(textures: Sequence[DrawnTexture]) -> tuple[Patch, ...]:
         except ValueError as error:
             raise ValueError(f"{texture.name}: {error}" if textures[1:] else error) from error
     return tuple(patches)
+
+
+def in_unit_of(recipe: Recipe, size: Calibration | None) -> tuple[Patch, ...]:
+    """A recipe's patches, with their pixel sizes in an image's unit."""
+    if size is None or recipe.unit in (None, size.unit):
+        return recipe.patches
+    saved = [patch.to_dict() for patch in recipe.patches]
+    for example in (example for patch in saved for example in patch["examples"]):
+        if example["pixel_size"] is not None:
+            own = Calibration(example["pixel_size"], str(recipe.unit))
+            example["pixel_size"] = own.converted(size.unit).pixel_size
+    return tuple(map(Patch.from_dict, saved))
+
+
+def _hex(colour: Array) -> str:
+    return "#" + bytes(round(255 * float(level)) for level in colour[:3]).hex()

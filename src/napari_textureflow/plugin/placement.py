@@ -67,9 +67,11 @@ class Placement:
         """The placement of a layer, or of the state that napari hands to a writer."""
         names = [field.name for field in dataclasses.fields(cls)]
         state = layer if isinstance(layer, Mapping) else {n: getattr(layer, n) for n in names}
-        numbers = {name: np.asarray(state[name], float).tolist() for name in names[:-2]}
+        numbers: dict[str, Any] = {
+            name: np.asarray(state[name], float).tolist() for name in names[:-2]
+        }
         words = {name: [str(word) for word in state[name]] for name in names[-2:]}
-        return cls(**numbers, **words)
+        return cls(**numbers | words)
 
     @classmethod
     def of_flow(cls, flow: Flow) -> "Placement":
@@ -127,11 +129,6 @@ class Placement:
     def is_calibrated(self) -> bool:
         """Whether the layer says how large its pixels are."""
         return self.unit != _PIXEL
-
-    def pixel_size_in_unit_of(self, other: "Placement") -> tuple[float, float]:
-        """`pixel_size`, in another placement's unit if one converts to the other."""
-        factor = _conversion(self.units[-1], other.units[-1])
-        return self.pixel_size[0] * factor, self.pixel_size[1] * factor
 
     def starting_at(self, frame: Sequence[int]) -> Self:
         """The placement of the part of a stack that starts at `frame`."""

@@ -74,7 +74,7 @@ def label_image(layer: Layer, image: Placement, shape: Sequence[int], sight: Sig
         to_world[:2, 2] = transform(to_world, (row * _CHUNK, col * _CHUNK))
         labels = paint(there, to_world, (chunks[-2][row], chunks[-1][col]))
         if is_picture:
-            labels = (np.atleast_3d(labels)[..., :3] > 0).any(axis=-1)
+            labels = np.atleast_3d(labels)[..., :3].max(axis=-1) > 0
         return labels.astype(dtype, copy=False)[(None,) * (len(shape) - 2)]
 
     chunks = da.core.normalize_chunks((*[1] * (len(shape) - 2), _CHUNK, _CHUNK), tuple(shape))

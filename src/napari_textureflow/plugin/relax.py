@@ -19,10 +19,11 @@ from .drawing import Drawing
 from .files import layer_name, on_its_image
 from .jobs import Message
 from .layer_flow import LayerFlow
-from .outputs import LayerData, flow_layers
+from .outputs import flow_layers
 from .paintings import ConsistencyPlot
 from .panel import LayerBox, Panel
 from .placement import Sight
+from .products import is_product
 from .result import ON_DISK, Result, ResultBox, finish, pointing_to_disk
 from .settings_form import SettingsForm
 
@@ -40,6 +41,7 @@ class RelaxFlow(Panel):
         self.vectors = LayerBox(
             self.viewer,
             Vectors,
+            accepts=lambda layer: not is_product(layer),
             preferred=_is_unrelaxed,
             tooltip="The flow to relax: ours, or any other vectors in the image plane.",
         )
@@ -76,7 +78,7 @@ class RelaxFlow(Panel):
         self.fold = self.form.fold("Settings", self.settings)
 
         self.plot.hide()
-        self.runner.progressed.connect(self.plot.update)
+        self.runner.progressed.connect(self.plot.catch_up)
         self.vectors.changed.connect(self._on_choice)
         self.viewer.layers.selection.events.active.connect(self._on_active)
         self._on_choice()
@@ -122,7 +124,7 @@ class RelaxFlow(Panel):
             return
 
         def add(flow: Flow) -> None:
-            layers: list[LayerData] = flow_layers(on_its_image(flow, self.viewer), layer_name(path))
+            layers = flow_layers(on_its_image(flow, self.viewer), layer_name(path))
             for layer in layers:
                 self.viewer.add_layer(Layer.create(*layer))
             self.vectors.value = self.viewer.layers[-1]

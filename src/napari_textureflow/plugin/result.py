@@ -18,12 +18,14 @@ from ..recipe import Recipe
 from ..settings import LENGTHS
 from .drawing import Drawing
 from .jobs import Message
+from .label_layers import label_layers
 from .layer_flow import LayerFlow
-from .outputs import LayerData, flow_layers, hide_rivals, show_layers
+from .outputs import LayerData, hide_rivals, show_layers
 from .paintings import Wheel
 from .panel import Panel
 from .placement import Sight
 from .settings_form import title
+from .vector_layer import vector_layer
 
 ON_DISK = {".tflow.zarr": "Flow in a folder"}
 _FLOW_FILES = {".tflow": "Flow", ".tflow.csv": "Table of vectors", **ON_DISK}
@@ -59,10 +61,21 @@ class Result:
     is_empty: bool
 
     @classmethod
-    def of(cls, flow: Flow, name: str, sight: Sight, patches: Sequence[Patch] = ()) -> Self:
+    def of(
+        cls,
+        flow: Flow,
+        name: str,
+        sight: Sight,
+        patches: Sequence[Patch],
+        *,
+        with_labels: bool = True,
+    ) -> Self:
         """Prepare the layers and the description."""
         share = None if flow.is_lazy else float(np.isfinite(flow.angle).mean())
-        layers = flow_layers(flow, name, sight, patches)
+        layers = [
+            *(label_layers(flow, name) if with_labels else ()),
+            vector_layer(flow, name, sight, patches),
+        ]
         return cls(flow, layers, _describe(flow, share), share == 0)
 
 

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 from magicgui.widgets import ComboBox
 from napari.components import ViewerModel
 from napari.layers import Shapes
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QGridLayout, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from ..patch import Patch
 from ..progress import Progress
 from .jobs import BAD_INPUT, Message
 from .paintings import Thumbnail
-from .panel import Panel, image_box
+from .panel import Panel, image_box, let_shrink
 from .patches import (
     DrawnTexture,
     drawn_textures,
@@ -69,9 +68,10 @@ class SelectPatch(Panel):
         )
         self.another_button = self.button(
             "Another texture",
-            self.start_another,
+            partial(self.draw, another=True),
             "The next shapes get their own colour, and mark a different texture.",
         )
+        self.another_button.enabled = False
         self.cards: list[TextureCard] = []
         self._card_column = QVBoxLayout(cards := QWidget())
         self._card_column.setContentsMargins(0, 0, 0, 0)
@@ -79,7 +79,7 @@ class SelectPatch(Panel):
             "Mark a few repeats of the texture with a rectangle, an ellipse or a polygon. "
             "Fibres need no patch."
         )
-        self._described: Hashable = None
+        self._described: Hashable = ()
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._describe)
@@ -96,12 +96,19 @@ class SelectPatch(Panel):
             self._watch(layer)
         self._describe_soon()
 
-    def draw(self) -> Shapes:
+    def draw(self, *, another: bool = False) -> None:
         """Get the chosen image's patch layer ready for a rectangle, making it if need be."""
         image = self.image.layer
         if image is None:
             raise ValueError("Open an image first, or a sample from File > Open Sample.")
         shapes = patch_layer_of(self.viewer, image)
+        if shapes is None and not self.compilation.shapes_ready.is_set():
+            self.runner.start(
+                "Getting ready…",
+                lambda _: self.compilation.shapes_ready.wait(),
+                lambda _: self.draw(),
+            )
+            return
         if shapes is None:
             options = patch_layer_options(image.name, image.data.shape[: image.ndim])
             shapes = Shapes(ndim=image.ndim, **options, **Placement.of(image).as_options())
@@ -109,11 +116,8 @@ class SelectPatch(Panel):
         image.visible = shapes.visible = True
         self.viewer.layers.selection.active = shapes
         shapes.mode = "add_rectangle"
-        return shapes
-
-    def start_another(self) -> None:
-        """Draw the next shapes as a new texture."""
-        start_texture(self.draw())
+        if another:
+            start_texture(shapes)
 
     def _on_inserted(self, event: Any) -> None:
         self._watch(event.value)
@@ -130,7 +134,10 @@ class SelectPatch(Panel):
 
     def _describe(self) -> None:
         shapes = patch_layer_of(self.viewer, self.image.layer)
-        textures = [] if shapes is None else drawn_textures(self.viewer, shapes, self.image.layer)
+        textures: list[DrawnTexture] = []
+        if shapes is not None:
+            with self.runner.reporting():
+                textures = drawn_textures(self.viewer, shapes, self.image.layer)
         self.another_button.enabled = bool(textures)
         key = tuple(texture.key for texture in textures)
         if key == self._described:
@@ -156,31 +163,30 @@ class SelectPatch(Panel):
 
 
 class TextureCard(QWidget):
-    """One texture's thumbnail, direction and symmetry."""
+    """One texture's thumbnail, direction and symmetry, or what is wrong with its patch."""
 
     def __init__(self, shapes: Shapes, finding: _Finding) -> None:
         super().__init__()
         texture, patch = finding.texture, finding.patch
         count = len(texture.examples)
         title = texture.name + (f", {count} examples" if count > 1 else "")
-        self.text = Message()
-        if patch is None:
-            self.text.say(f"{title}\n{finding.problem}", warning=True)
-        else:
-            self.text.say(f"{title}\nRuns at {np.round(finding.direction) % finding.period:g}°")
-        found = "automatic" if texture.period else _SYMMETRIES.get(finding.period, "automatic")
         self.symmetry = ComboBox(
-            choices=[(found if found == "automatic" else f"found: {found}", None)]
-            + [(words, period) for period, words in _SYMMETRIES.items()],
-            tooltip="The symmetry: how many ways the texture can face and look the same.",
+            choices=[("automatic", None), *((words, key) for key, words in _SYMMETRIES.items())],
+            tooltip="Overrule the symmetry: how many ways the texture can face and look the same.",
         )
+        let_shrink(self.symmetry)
         self.symmetry.value = texture.period
         self.symmetry.changed.connect(lambda period: fix_period(shapes, texture.colour, period))
 
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        thumbnail = Thumbnail(texture.colour, patch, finding.direction, finding.period)
-        grid.addWidget(thumbnail, 0, 0, 2, 1)
-        grid.addWidget(self.text, 0, 1)
-        grid.addWidget(self.symmetry.native, 1, 1)
-        grid.setColumnStretch(1, 1)
+        row, beside = QHBoxLayout(self), QVBoxLayout()
+        row.setContentsMargins(0, 0, 0, 0)
+        if patch is None:
+            self.text = Message(f"{title}: {finding.problem}", warning=True)
+            row.addWidget(self.text)
+            return
+        direction = round(finding.direction) % finding.period
+        self.text = Message(f"{title}\nDirection {direction:g}°\nSymmetry {finding.period:g}°")
+        row.addWidget(Thumbnail(patch, texture.colour, finding.direction, finding.period))
+        row.addLayout(beside, stretch=1)
+        beside.addWidget(self.text)
+        beside.addWidget(self.symmetry.native)

@@ -1,12 +1,13 @@
 """Controls for `Settings`, whose defaults, limits and help all come from that model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, get_args
 
-from magicgui.widgets import ComboBox, FloatSpinBox, LineEdit, SpinBox
+from magicgui.widgets import ComboBox, FloatSpinBox, LineEdit, SpinBox, Widget
 from qtpy.QtCore import Signal
 
+from ..io.calibration import Calibration
 from ..settings import LENGTHS, Settings
 from .panel import Form
 
@@ -18,8 +19,11 @@ class SettingsForm(Form):
 
     changed = Signal()
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], first: Mapping[str, Widget] | None = None) -> None:
+        """`first` gives controls, by label, to put above those of the settings."""
         super().__init__()
+        for label, control in (first or {}).items():
+            self.add(control, label=label)
         self.controls = {name: _control(name) for name in names}
         # Controls round what they show, so the exact values are kept here.
         self._values: dict[str, Any] = Settings().model_dump()
@@ -41,10 +45,15 @@ class SettingsForm(Form):
         self._fill()
         self.changed.emit()
 
-    def calibrate(self, pixel_length: float, unit: str) -> None:
-        """Say what a physical length means on the chosen image."""
-        self._pixel_length, self._unit = pixel_length, unit
-        self._fill()
+    def calibrate(self, size: Calibration) -> None:
+        """Say how large the image's pixels are. Physical lengths are converted to their unit."""
+        factor = Calibration((1.0, 1.0), self._unit).converted(size.unit).pixel_size[0]
+        before = self._pixel_length, self._unit
+        self._pixel_length, self._unit = min(size.pixel_size), size.unit
+        if factor != 1 and self._values["lengths_in"] == "physical":
+            self._rescale_lengths(factor)
+        if (self._pixel_length, self._unit) != before:
+            self._fill()
 
     def hide_rows(self, hidden: Collection[str]) -> None:
         """Show every row but those that do not apply."""
@@ -60,7 +69,9 @@ class SettingsForm(Form):
         """Fill the empty lengths with the last run's choices."""
         if self._chosen is None:
             raise ValueError("Nothing has been chosen yet. Run first.")
-        empty = {name: value for name, value in self._choices().items() if not self._values[name]}
+        empty = {
+            name: value for name, value in self._choices().items() if self._values[name] is None
+        }
         self.settings = self.settings.replace(**empty)
 
     def _choices(self) -> dict[str, float | None]:
@@ -69,24 +80,16 @@ class SettingsForm(Form):
         return {name: getattr(chosen, name) for name in LENGTHS}
 
     def _on_edit(self, name: str, value: Any) -> None:
+        self._values[name] = _number(value) if name in LENGTHS else value
         if name == "lengths_in":
-            self._convert_lengths(value)
-        elif name in LENGTHS:
-            value = value.strip().replace(",", ".") or None
-        self._values[name] = value
-        if name == "lengths_in":
+            self._rescale_lengths(self._pixel_length ** (1 if value == "physical" else -1))
             self._fill()
         self.changed.emit()
 
-    def _convert_lengths(self, lengths_in: Any) -> None:
+    def _rescale_lengths(self, factor: float) -> None:
         for name in LENGTHS:
-            try:
-                typed = Settings(lengths_in=self._values["lengths_in"]).replace(
-                    **{name: self._values[name]}
-                )
-            except ValueError:
-                continue  # no number; Run will say so
-            self._values[name] = getattr(typed.converted(lengths_in, self._pixel_length), name)
+            if isinstance(self._values[name], float):
+                self._values[name] = float(f"{self._values[name] * factor:.13g}")
 
     def _fill(self) -> None:
         choices = self._choices()
@@ -106,6 +109,14 @@ class SettingsForm(Form):
 def title(name: str) -> str:
     """A setting's name, as the user reads it."""
     return Settings.model_fields[name].title or name.replace("_", " ").capitalize()
+
+
+def _number(text: str) -> float | str | None:
+    """None if nothing was typed. Text that is no number is kept, for `Settings` to refuse."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return text.strip() or None
 
 
 def _control(name: str) -> Any:

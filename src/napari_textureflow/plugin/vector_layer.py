@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from napari.layers import Vectors
 from napari.utils.colormaps import Colormap
 
@@ -16,7 +15,7 @@ from .drawing import METADATA_KEY, Drawing
 from .placement import Placement, Sight
 from .strokes import Part
 
-_WIDTH_SHARE = 0.16
+_WIDTH_SHARE = 0.2
 
 
 def vector_layer(
@@ -49,23 +48,23 @@ def redraw(layer: Vectors, drawing: Drawing) -> None:
     old, new = before.strokes, drawing.strokes
     assert old is not None
     assert new is not None
-    colours = layer.edge_color
-    is_direct = layer.edge_color_mode == "direct"
-    is_plain = is_direct and not np.ptp(colours, axis=0).any() if len(colours) else is_direct
-    columns_change = list(new.features) != list(old.features)
+    plain = None
+    if layer.edge_color_mode == "direct":
+        plain = layer.edge_color[0].copy() if len(layer.data) else before.plain_colour
+    recolour = layer.edge_color_mode == "direct" or list(new.features) != list(old.features)
 
-    drawing.attach(layer)
+    drawing.replace(plain_colour=plain).attach(layer)
     # Hidden, the layer is refreshed once and not at each change, which takes 20 ms a time.
     was_visible, style = layer.visible, _style(drawing.flow)
     restyled = style if style != _style(before.flow) else {}
     with layer.events.visible.blocker(), layer.events.edge_color.blocker():
         layer.visible = False
-        if columns_change and not is_plain:
+        if recolour and len(layer.data):
             layer.edge_color = "white"  # the feature that colours it may be about to go
         layer.data = new.vectors.copy()
         layer.features = new.features.copy()
-        if not is_plain and (is_direct or columns_change):
-            layer.edge_color = new.colour_feature
+        if recolour:
+            layer.edge_color = new.colour_feature if plain is None else plain
         for name, value in restyled.items():
             setattr(layer, name, value)
         layer.edge_width *= new.length / old.length

@@ -1,0 +1,83 @@
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from napari_textureflow.plugin import compilation, panel
+from napari_textureflow.plugin.estimate import EstimateFlow
+from napari_textureflow.plugin.jobs import Runner
+
+
+class Endless:
+    """Work that reports progress until it is cancelled."""
+
+    def __init__(self):
+        self.started, self.stopped = threading.Event(), threading.Event()
+
+    def __call__(self, progress):
+        self.started.set()
+        try:
+            while not self.stopped.wait(0.002):
+                progress(0.5)
+        finally:
+            self.stopped.set()
+
+
+@pytest.fixture
+def runner(qtbot, viewer):
+    runner = Runner(viewer)
+    qtbot.addWidget(runner)
+    return runner
+
+
+def test_cancel_stops_the_work(qtbot, runner):
+    work, results, interval = Endless(), [], sys.getswitchinterval()
+    runner.start("Working", work, results.append)
+    qtbot.waitUntil(lambda: runner.bar.value() > 40)
+    runner.cancel_button.click()
+    assert not runner.busy
+    assert work.stopped.wait(5)
+    qtbot.waitUntil(lambda: sys.getswitchinterval() == interval)
+    assert (results, runner.message.text()) == ([], "Cancelled.")
+
+
+def test_a_stale_run_is_dropped(qtbot, runner):
+    release, results = threading.Event(), []
+    runner.start("", lambda _: release.wait(5) and "stale", results.append)
+    runner.start("", lambda _: "skipped", results.append)
+    runner.start("", lambda _: "fresh", results.append)
+    release.set()
+    qtbot.waitUntil(lambda: not runner.busy)
+    assert results == ["fresh"]
+
+
+def test_deleting_a_layer_stops_the_run(viewer, runner):
+    work, image = Endless(), viewer.add_image(np.eye(9), name="cells")
+    runner.start("", work, print, needs=[image])
+    assert work.started.wait(5)
+    viewer.layers.remove(image)
+    assert work.stopped.wait(5)
+    assert "“cells” was deleted" in runner.message.text()
+
+
+def test_a_fault_is_raised_and_frees_the_panel(qtbot, runner):
+    def fail(progress):
+        raise RuntimeError("a fault")
+
+    with qtbot.captureExceptions() as raised:
+        runner.start("", fail, print)
+        qtbot.waitUntil(lambda: not runner.busy)
+    assert [kind for kind, *_ in raised] == [RuntimeError]
+
+
+def test_compilation_starts_with_a_panel_and_is_announced(qtbot, open_panel, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(compilation, "compile_kernels", lambda: release.wait(60))
+    monkeypatch.setattr(panel, "start_compiling", compilation.start_compiling.__wrapped__)
+    monkeypatch.setattr(panel, "_NOTICE_MS", 20)
+    opened = open_panel(EstimateFlow)
+    notice = opened.notice
+    qtbot.waitUntil(lambda: "Compiling" in notice.text())
+    release.set()
+    qtbot.waitUntil(lambda: notice.text() == "", timeout=60_000)

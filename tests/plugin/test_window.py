@@ -1,0 +1,113 @@
+"""A real window with OpenGL, used with the mouse. These tests need a display, such as Xvfb."""
+
+import os
+import subprocess
+import sys
+
+import napari
+import numpy as np
+import pytest
+from plugin.conftest import PATIENCE_MS
+from plugin.geometry import angle_error
+from qtpy.QtCore import QPoint, Qt
+
+import napari_textureflow as tf
+from napari_textureflow import demo
+from napari_textureflow.plugin import launch
+from napari_textureflow.plugin.layer_flow import flow_of
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+@pytest.fixture
+def window(qtbot):
+    viewer = napari.Viewer()
+    viewer.window.resize(1280, 720)
+    yield viewer
+    viewer.close()
+
+
+def drag(qtbot, viewer, start, end):
+    canvas, camera = viewer.window._qt_viewer.canvas.native, viewer.scene.camera
+    offsets = (np.linspace(start, end, 4) - camera.center[-2:]) * camera.zoom
+    first, *rest = (canvas.rect().center() + QPoint(int(x), int(y)) for y, x in offsets)
+    qtbot.mousePress(canvas, LEFT, pos=first)
+    for point in rest:
+        qtbot.mouseMove(canvas, point)
+        qtbot.wait(40)
+    qtbot.mouseRelease(canvas, LEFT, pos=rest[-1])
+
+
+def hues_on_screen(viewer):
+    """Which of red, green and blue is brightest, at each pixel of the canvas that has a colour."""
+    rgb = viewer.screenshot(canvas_only=True, flash=False)[..., :3].astype(int)
+    return rgb[np.ptp(rgb, axis=-1) > 150].argmax(axis=-1)
+
+
+def test_draw_estimate_relax_save_and_reopen(qtbot, window, stripes, choose_file, tmp_path):
+    def click(name, button):
+        dock, panel = docked[name]
+        dock.raise_()
+        qtbot.mouseClick(button.native, LEFT)
+        qtbot.waitUntil(lambda: not panel.runner.busy, timeout=PATIENCE_MS)
+
+    window.add_image(stripes(60, (160, 200)), name="a", scale=(0.5, 0.5), units="um")
+    docked = launch.dock_panels(window)
+    select, estimate, relax, _ = (panel for _, panel in docked.values())
+    qtbot.wait(100)
+    window.reset_view()
+
+    click("Select patch", select.draw_button)
+    drag(qtbot, window, (20, 20), (45, 45))
+    qtbot.waitUntil(lambda: bool(select.cards), timeout=PATIENCE_MS)
+    assert "Symmetry 180°" in select.cards[0].text.text()
+    assert select.cards[0].text.isVisible()
+    window.layers["a patches"].visible = False
+
+    click("Estimate flow", estimate.run_button)
+    click("Relax flow", relax.run_button)
+    relaxed = flow_of(window.layers["a flow relaxed"])
+    assert np.nanmedian(angle_error(relaxed.angle, 60)) < 1
+    assert (hues_on_screen(window) == 1).sum() > 5000
+    for panel in (select, estimate, relax):
+        assert panel.widget().width() <= panel.viewport().width()
+
+    path = choose_file(tmp_path / "saved.tflow")
+    click("Relax flow", relax.result.save_button)
+    reopened = window.open(path, plugin=launch.PLUGIN)[-1]
+    np.testing.assert_array_equal(flow_of(reopened).angle, relaxed.angle)
+    assert relax.vectors.choices[0] is reopened
+
+
+def test_the_colours_on_screen_follow_the_result(qtbot, window, press, stripes):
+    image = window.add_image(stripes())
+    dock, panel = window.window.add_plugin_dock_widget(launch.PLUGIN, "Estimate flow")
+    for angle, hue in ((120, 2), (0, 0)):
+        image.data = stripes(angle)
+        press(panel, panel.run_button)
+        assert np.mean(hues_on_screen(window) == hue) > 0.99
+
+    panel.live.value = True
+    window.window.remove_dock_widget(dock)
+    assert not panel.live.value
+
+
+def test_the_demo_opens_on_the_sample(qtbot, window, monkeypatch):
+    monkeypatch.setattr(napari, "Viewer", lambda **_: window)
+    monkeypatch.setattr(napari, "run", lambda: qtbot.wait(200))
+    demo.main()
+    assert len(window.window.dock_widgets) == len(launch.PANELS)
+    panel = window.window.dock_widgets["Estimate flow (napari-textureflow)"]
+    assert not panel.visibleRegion().isEmpty()
+    assert panel.patches.layer is window.layers["woven spiral patches"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux may lack a display")
+def test_without_a_display_the_demo_writes_files(tmp_path):
+    hidden = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    environment = {name: value for name, value in os.environ.items() if name not in hidden}
+    command = [sys.executable, "-m", "napari_textureflow.demo"]
+    said = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    assert "No display" in said
+    assert tf.Flow.load(tmp_path / demo.FOLDER / "woven-spiral.tflow").relaxed
+    assert (tmp_path / demo.FOLDER / "woven-spiral.png").stat().st_size > 10_000
