@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from relaxation.fields import GENTLE, POINTS, RADIUS, X, Y, error, relaxed, spoiled, with_fields
 
 import napari_textureflow as tf
-from relaxation.fields import GENTLE, POINTS, RADIUS, X, Y, error, relaxed, spoiled, with_fields
 
 
 @pytest.mark.parametrize(

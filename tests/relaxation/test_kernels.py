@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from relaxation import naive
 
 from napari_textureflow import Settings
 from napari_textureflow.engine.relaxation import network
@@ -23,7 +24,6 @@ from napari_textureflow.engine.relaxation.neighbours import mean_of_neighbours
 from napari_textureflow.engine.relaxation.ranking import ranked
 from napari_textureflow.engine.relaxation.slots import Slots, disc_sum
 from napari_textureflow.progress import silent
-from relaxation import naive
 
 AXIAL = Labels.of(180, (1, 1))
 
@@ -41,7 +41,7 @@ def random_network(labels, shape):
     rng, slots = np.random.default_rng(0), full(shape, 2)
     count = len(slots.point)
     orientation = rng.integers(0, labels.orientations, count)
-    flow = (slots.rank == 0) & (rng.random(count) < 0.7)
+    flow = (np.arange(count) % 2 == 0) & (rng.random(count) < 0.7)
     orientation[flow] = rng.integers(-2, 3, flow.sum()) % labels.orientations
     curvature, confidence = rng.integers(0, ANY_CURVATURE + 1, count), rng.integers(1, 9, count) / 8
     return slots, network.State.starting(orientation, curvature, confidence.astype(np.float32))

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from relaxation.fields import GENTLE, POINTS, RADIUS, X, Y, error, relaxed, spoiled, with_fields
 
 import napari_textureflow as tf
 from napari_textureflow.engine.relaxation import halo
@@ -12,7 +13,6 @@ from napari_textureflow.engine.runtime import one_thread
 from napari_textureflow.fields import FIELDS
 from napari_textureflow.flow import Texture
 from napari_textureflow.progress import Cancelled
-from relaxation.fields import GENTLE, POINTS, RADIUS, X, Y, error, relaxed, spoiled, with_fields
 
 HARD = spoiled(np.degrees(np.angle(POINTS - 9)) / 2 + 50 * (Y > 12), 8, 0.3, 0.1)
 HOLE = abs(POINTS - 15) < 3

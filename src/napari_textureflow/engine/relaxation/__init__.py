@@ -5,19 +5,22 @@ measurements of each flow then gives its angle and both curvatures, free of the 
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
 from ... import angles
-from ...arrays import Array, Fields
+from ...arrays import Array, Fields, Floats
 from ...fields import FIELDS
 from ...progress import Progress, part
 from ...settings import Settings
 from .compatibilities import ANY_CURVATURE, Labels
 from .labelling import label_flows
 from .measurements import Measurements
+from .network import State
 from .ranking import ranked
 from .refinement import refine
+from .slots import elementwise
 
 #: What goes with a direction unchanged, and is taken from its neighbours where it is inferred.
 _CARRIED = ("scale", "spacing", "strength")
@@ -47,8 +50,7 @@ def relax_plane(
     `on_iteration` gets the average local consistency: equation 8, per point that is not background.
     """
     shape = fields["angle"].shape
-    # What an earlier relaxation inferred is no evidence. It is inferred afresh.
-    usable = np.isfinite(fields["angle"]) & ~fields.get("inferred", np.False_)
+    usable = np.isfinite(fields["angle"])
     points = max(np.count_nonzero(fields["signal"]), 1)
     consistencies = np.zeros(len(periods))
     textures = []
@@ -81,34 +83,47 @@ def _relax_texture(
 ) -> Fields:
     """The flows of the measurements that `mask` picks, as columns with a row for each."""
     measured = Measurements.chosen(fields, mask)
-    curvature = _starting_curvatures(fields, measured, labels)
-    stage = part(progress, 0, 0.55)
     found = label_flows(
-        measured, curvature, fields["signal"], labels, settings, stage, on_iteration
+        measured,
+        _starting_state(fields, measured, labels),
+        fields["signal"],
+        labels,
+        settings,
+        part(progress, 0, 0.5),
+        on_iteration,
     )
-    refined = refine(found, measured, labels, part(progress, 0.55, 0.95))
-
-    angle, along_x, along_y = refined.helicoids
-    degrees = angles.wrap(np.degrees(angle), np.float32(labels.degrees))
-    cos, sin = (trig(np.radians(degrees)) / np.float32(labels.unit) for trig in (np.cos, np.sin))
-    flows = {
-        "point": found.slots.point,
-        "angle": degrees,
-        "confidence": found.confidence(refined.inferred),
-        "kappa_t": along_x * cos + along_y * sin,  # equation 3
-        "kappa_n": along_y * cos - along_x * sin,
-        "inferred": refined.inferred,
-    }
+    refined = refine(found, measured, labels, part(progress, 0.5, 0.9))
+    flows = {"point": found.slots.point, "inferred": refined.inferred}
+    flows["confidence"] = found.confidence(refined.inferred)
+    (source,) = elementwise(lambda index: (measured.source[index],), refined.measurement)
+    del measured, found
     for name in fields.keys() & _CARRIED:
-        flows[name] = refined.carry(measured.read(fields[name]))
-        progress(0.95)
-    return flows
+        progress(0.9)
+        flows[name] = refined.carry(fields[name], source)
+    reported = elementwise(partial(_in_flow_frame, labels), *refined.helicoids)
+    return flows | dict(zip(("angle", "kappa_t", "kappa_n"), reported, strict=True))
 
 
-def _starting_curvatures(fields: Fields, measured: Measurements, labels: Labels) -> Array:
-    """Each measurement's curvature class."""
-    if not fields.keys() >= {"kappa_t", "kappa_n"}:
-        return np.full(len(measured.angle), ANY_CURVATURE, np.uint8)
-    bend, splay = (measured.read(fields[name]) * labels.unit for name in ("kappa_t", "kappa_n"))
-    cos, sin = np.cos(measured.angle), np.sin(measured.angle)
-    return labels.curvature_class(bend * cos - splay * sin, bend * sin + splay * cos)
+def _starting_state(fields: Fields, measured: Measurements, labels: Labels) -> State:
+    """The node nearest to each measurement."""
+
+    def quantise(source: Array, angle: Floats) -> tuple[Array, Array]:
+        if not fields.keys() >= {"kappa_t", "kappa_n"}:
+            return labels.orientation_class(angle), np.full(len(angle), ANY_CURVATURE, np.uint8)
+        bend, splay = (fields[name].take(source) * labels.unit for name in ("kappa_t", "kappa_n"))
+        cos, sin = np.cos(angle), np.sin(angle)
+        gradient = bend * cos - splay * sin, bend * sin + splay * cos  # equation 14
+        return labels.orientation_class(angle), labels.curvature_class(*gradient)
+
+    orientation, curvature = elementwise(quantise, measured.source, measured.angle)
+    # Having been measured makes a direction at least as likely as not.
+    return State.starting(orientation, curvature, (1 + measured.confidence) / 2)
+
+
+def _in_flow_frame(
+    labels: Labels, angle: Floats, along_x: Floats, along_y: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The angle in degrees, and both curvatures per pixel by equation 3."""
+    degrees = angles.wrap(np.degrees(angle), np.float32(labels.degrees))
+    cos, sin = (trig(np.radians(degrees)) / labels.unit for trig in (np.cos, np.sin))
+    return degrees, along_x * cos + along_y * sin, along_y * cos - along_x * sin

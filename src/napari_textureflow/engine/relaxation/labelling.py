@@ -9,10 +9,10 @@ from ... import angles
 from ...arrays import Array, Floats
 from ...progress import Progress, part
 from ...settings import Settings
-from .compatibilities import Labels
+from .compatibilities import RADIUS, Labels
 from .measurements import Measurements
 from .network import SAME_FLOW, State, expected_context, settle
-from .slots import Slots, closing
+from .slots import Slots, closing, disc_sum, elementwise
 
 #: A gap is filled if a disc of this radius, in lattice points, does not fit in it. A gap that was
 #: measured and had no direction is evidence against a flow, and must be narrower.
@@ -32,50 +32,58 @@ class Labelling:
 
     def confidence(self, inferred: Array) -> Floats:
         """How well each flow agrees with those around it, and less far from any measurement."""
-        agreement = self.support / self.slots.read(expected_context(self.slots.occupied))
-        evidence = np.where(inferred, self.slots.read(self.context), np.float32(1))
-        confidence: Floats = agreement.clip(0, 1) * evidence
-        return confidence
+        possible = expected_context(self.slots.occupied)
+
+        def rate(point: Array, support: Floats, inferred: Array) -> tuple[Floats]:
+            agreement = (support / possible.take(point)).clip(0, 1)
+            return (np.where(inferred, agreement * self.context.take(point), agreement),)
+
+        return elementwise(rate, self.slots.point, self.support, inferred)[0]
 
 
 def label_flows(
     measured: Measurements,
-    curvature: Array,
+    start: State,
     signal: Floats,
     labels: Labels,
     settings: Settings,
     progress: Progress,
     on_iteration: Callable[[float], None],
 ) -> Labelling:
-    """Run the network from the measurements and their curvature classes."""
-    context = expected_context(measured.slots.occupied)
+    """Run the network from a node for each measurement."""
+    occupied = measured.slots.occupied
+    context = expected_context(occupied | (signal > 0))
 
     def run(slots: Slots, state: State, stage: Progress, fill: bool) -> Array:
         settle(slots, state, context, labels, settings, stage, on_iteration, fill=fill)
         return _distinct(slots, state, state.alive(settings), labels)
 
-    # Having been measured makes a direction at least as likely as not.
-    confidence = (1 + measured.confidence) / 2
-    judged = State.starting(labels.orientation_class(measured.angle), curvature, confidence)
-    kept = run(measured.slots, judged, part(progress, 0, 0.7), fill=False)
-
+    kept = run(measured.slots, start, part(progress, 0, 0.7), fill=False)
     counts = measured.slots.count(kept)
-    slots = Slots.counted(_room(counts, signal))
-    filled, occupied = State.vacant(len(slots.point)), slots.rank < slots.read(counts)
-    for target, source in zip(filled, judged, strict=True):
-        target[occupied] = source[kept]
-    kept = run(slots, filled, part(progress, 0.7, 1), fill=True)
+    progress(0.7)
+    slots = Slots.counted(_room(counts, occupied, signal))
+    state = start.moved(np.flatnonzero(kept), slots.leading(counts), len(slots.point))
+    del start
+
+    progress(0.7)
+    kept = run(slots, state, part(progress, 0.7, 1), fill=True)
     slots = Slots.counted(slots.count(kept))
-    return Labelling(slots, filled.nodes[kept], filled.support[kept] * slots.read(context), context)
+    evidence = measured.slots.count(measured.confidence > 0) > 0
+    support = state.support[kept] * slots.read(context)
+    return Labelling(slots, state.nodes.compress(kept), support, expected_context(evidence))
 
 
-def _room(counts: Array, signal: Floats) -> Array:
+def _room(counts: Array, measured: Array, signal: Floats) -> Array:
     """How many flows each point may have. A closing fills holes and moves no free edge."""
     room = counts
     for gaps, radius in ((signal > 0, INCOHERENT_GAP), (np.isnan(signal), UNMEASURED_GAP)):
         for count in range(1, counts.max() + 1):
             if (empty := gaps & (counts < count)).any():
                 room = np.where(empty & closing(counts >= count, radius), np.uint8(count), room)
+    # Scraps of flow on a textured surface are not joined up.
+    if (incoherent := (signal > 0) & ~measured & (room > 0)).any():
+        majority = 2 * disc_sum(counts > 0, RADIUS) > disc_sum(measured | (signal > 0), RADIUS)
+        room[incoherent & ~majority] = 0
     return room
 
 

@@ -7,7 +7,10 @@ import numpy as np
 
 from ...arrays import Array, Fields, Floats
 from ..runtime import kernel
-from .slots import Slots
+from .slots import Slots, elementwise
+
+#: The least weight of a measurement, whatever confidence it came with.
+_FAINTEST = 0.01
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Measurements:
     source: Array
     #: In radians.
     angle: Floats
+    #: 0 for what an earlier relaxation inferred: the network starts from it, but no fit uses it.
     confidence: Floats
 
     @classmethod
@@ -27,14 +31,15 @@ class Measurements:
         slots = Slots.counted(mask.sum(axis=0, dtype=np.uint8))
         source = np.empty_like(slots.point)
         _locate(mask.reshape(len(mask), -1), source)
-        confidence = np.fmin(fields["confidence"].take(source), np.float32(1)).clip(min=0.01)
-        return cls(
-            slots, source, fields["angle"].take(source) * np.float32(np.pi / 180), confidence
-        )
 
-    def read(self, values: Floats) -> Floats:
-        """What another of the plane's arrays holds for each measurement."""
-        return values.take(self.source)
+        def read(source: Array) -> tuple[Floats, Floats]:
+            angle, confidence = (fields[name].take(source) for name in ("angle", "confidence"))
+            weight = np.fmin(confidence, 1).clip(min=_FAINTEST)
+            if "inferred" in fields:
+                weight *= ~fields["inferred"].take(source)
+            return angle * np.float32(np.pi / 180), weight
+
+        return cls(slots, source, *elementwise(read, source))
 
     def nearest(self, slots: Slots, angle: Floats, period: float) -> tuple[Array, Floats]:
         """For each of `slots`, the measurement at its point nearest to `angle`, and the turn to it.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...arrays import Array, Floats
+from ...progress import Progress, silent
 from ..runtime import kernel
 from .compatibilities import Labels
 from .slots import Slots, run
@@ -20,6 +21,7 @@ def mean_of_neighbours(
     wanted: Array,
     farthest: int,
     tolerance: float = SAME_FLOW,
+    progress: Progress = silent,
 ) -> Floats:
     """For each wanted slot, the mean of `values` in the smallest square that has any weight.
 
@@ -32,7 +34,7 @@ def mean_of_neighbours(
         flows = slots.first, slots.col, angle, *limits
         _average(*flows, values, weights, wanted, farthest, means, start, stop)
 
-    slots.in_bands(average)
+    slots.in_bands(average, progress)
     return means
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ...arrays import Array, Floats
 from ...progress import Progress, part
 from ...settings import Settings
-from ..runtime import inline, kernel
+from ..runtime import inline, kernel, parallel_map
 from . import lanes
 from .compatibilities import ANY_CURVATURE, LARGEST, RADIUS, Labels, compatibilities
 from .slots import Slots, disc_sum, half_widths, run
@@ -55,6 +55,12 @@ class State(NamedTuple):
         state = cls.vacant(len(confidence))
         state.nodes["orientation"], state.nodes["curvature"] = orientation, curvature
         state.nodes["level"], state.confidence[:] = np.rint(confidence * LEVELS), confidence
+        return state
+
+    def moved(self, sources: Array, targets: Array, count: int) -> Self:
+        """`count` slots, vacant but for `targets`, which take over from `sources`."""
+        state = self.vacant(count)
+        parallel_map(lambda k: state[k].put(targets, self[k].take(sources)), range(len(self)))
         return state
 
     def alive(self, settings: Settings) -> Array:
@@ -107,7 +113,7 @@ def settle(
     constants = table, half_widths(RADIUS), s_max * LEVELS, s_min(settings), settings.beta
     rows, cols = slots.shape
     # All nodes change at once, so what neighbours read is double-buffered.
-    nodes = [state.nodes, state.nodes.copy()]
+    nodes = [state.nodes, np.empty_like(state.nodes)]
     moves = [np.zeros((rows + 2 * _REACH, cols + 2 * _REACH), np.uint8) for _ in nodes]
     totals = np.zeros((rows, 2))
 
@@ -125,7 +131,7 @@ def settle(
         on_iteration(consistency)
         if change <= LEVELLED * len(state.nodes):
             break
-    state.nodes[:] = nodes[0]
+    state.nodes.view(np.uint32)[:] = nodes[0].view(np.uint32)
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import Array, Fields, Floats
 from ...fields import FIELDS
 from ..runtime import kernel
+from .slots import elementwise
 
 
 def ranked(textures: list[Fields], names: Iterable[str], shape: tuple[int, ...]) -> Fields:
@@ -29,10 +30,7 @@ def ranked(textures: list[Fields], names: Iterable[str], shape: tuple[int, ...])
         column = np.concatenate(
             [*(flows.pop(name) for flows in textures), FIELDS[name].blank((1,))]
         )
-        array = np.empty(order.shape, FIELDS[name].dtype)
-        for rank, indices in enumerate(order):
-            array[rank] = column.take(indices)
-        return array.reshape(shape)
+        return elementwise(lambda index: (column.take(index),), order.ravel())[0].reshape(shape)
 
     return {name: spread(name) for name in names}
 

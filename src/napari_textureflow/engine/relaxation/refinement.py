@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from ... import angles
 from ...arrays import Array, Floats
 from ...progress import Progress, part
 from .compatibilities import RADIUS, Labels
@@ -13,7 +15,7 @@ from .helicoid import MAX_REACH, Evidence, Helicoids, Windows, fit_helicoids
 from .labelling import Labelling
 from .measurements import Measurements
 from .neighbours import SAME_FLOW, mean_of_neighbours
-from .slots import Slots, disc_sum
+from .slots import Slots, disc_sum, elementwise
 
 #: A measurement this far from a flow does not belong to it.
 BELONGS = math.radians(30)
@@ -22,9 +24,11 @@ MIN_REACH, LOUD = 2.3, math.radians(5)
 #: How far residuals are pooled, in lattice points.
 NOISE_RADIUS = 6.0
 #: Residuals are noise if adjacent ones correlate less than the first, and detail above the second.
-WHITE, SMOOTH = 0.15, 0.4
+WHITE, SMOOTH = 0.1, 0.3
 #: The jump in curvature that parts two flows: between labels, and at least between fits.
 LABEL_KINK, LEAST_KINK = 0.12, 0.005
+#: Between fits, the jump must also be this many standard errors.
+KINK_ERRORS = 5
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,10 @@ class Refined:
     measurement: Array
     inferred: Array
 
-    def carry(self, measured: Floats) -> Floats:
-        """Each flow's own measurement of a quantity; if inferred, its neighbours' mean."""
-        values = np.where(self.inferred, np.float32(np.nan), measured[self.measurement])
+    def carry(self, field: Floats, source: Array) -> Floats:
+        """Each flow's entry in `field`, at the flat index `source`, or else its neighbours' mean."""
+        values = field.take(source)
+        values[self.inferred] = np.nan
         flows = self.slots, self.labels, self.helicoids.angle
         known = np.isfinite(values).astype(np.float32)
         for tolerance in (SAME_FLOW, math.inf):
@@ -50,13 +55,12 @@ class Refined:
         return values
 
 
-class _Noise(NamedTuple):
-    """The residuals around each slot."""
+class _Members(NamedTuple):
+    """The measurement nearest to each slot's flow."""
 
-    deviation: Floats
-    #: 1 if they are independent of one another; 0 if they are detail that a helicoid misses.
-    whiteness: Floats
-    count: Floats
+    measurement: Array
+    residual: Floats
+    evidence: Evidence
 
 
 def refine(
@@ -64,64 +68,91 @@ def refine(
 ) -> Refined:
     """Fit once at the network's own radius to see the noise, and again at the reach it asks for."""
     slots = labelling.slots
-    guides = _class_centres(labelling.nodes, labels)
-    measurement, turn = measured.nearest(slots, guides.angle, labels.period)
-    accepted = abs(turn) <= labels.orientation_step
+    guides, accepted = _rough_fit(labelling, measured, labels, part(progress, 0, 0.4))
+    measurement, residual, evidence = _members(slots, measured, labels, guides.angle, accepted)
+    inferred = evidence.weight == 0
+    stage = part(progress, 0.4, 0.5)
+    moments = _moments(slots, labels, guides.angle, residual, evidence.weight, stage)
+    reach, kink, trust = elementwise(partial(_follow_noise, labels, moments), slots.point, inferred)
+    guides.angle[:] += trust * residual
+    del moments, residual
 
-    def evidence(measurement: Array, turn: Floats) -> Evidence:
+    def blend(angle: Floats, measurement: Floats, trust: Floats) -> tuple[Floats]:
+        return (angle + trust * angles.difference(measurement, angle, labels.period),)
+
+    windows = Windows(reach, kink)
+    guides = fit_helicoids(slots, labels, guides, evidence, windows, part(progress, 0.5, 1))
+    (angle,) = elementwise(blend, guides.angle, evidence.angle, trust)
+    return Refined(slots, labels, guides._replace(angle=angle), measurement, inferred)
+
+
+def _rough_fit(
+    labelling: Labelling, measured: Measurements, labels: Labels, progress: Progress
+) -> tuple[Helicoids, Array]:
+    """A fit that starts from each node, and whether the node is a measurement's own."""
+    slots, centres = labelling.slots, _class_centres(labelling.nodes, labels)
+    members = _members(slots, measured, labels, centres.angle, np.zeros(len(slots.point), bool))
+    evidence = members.evidence
+    accepted = (evidence.weight > 0) & (abs(members.residual) <= labels.orientation_step)
+    limits = RADIUS, LABEL_KINK * labels.shrink
+    windows = Windows(*(np.full_like(centres.angle, limit) for limit in limits))
+    return fit_helicoids(slots, labels, centres, evidence, windows, progress), accepted
+
+
+def _members(
+    slots: Slots, measured: Measurements, labels: Labels, angle: Floats, accepted: Array
+) -> _Members:
+    """A measurement belongs to a flow that it is near, or for which the network `accepted` it."""
+
+    def weigh(index: Array, turn: Floats, accepted: Array) -> tuple[Floats, Floats, Floats]:
         belongs = accepted | (abs(turn) < BELONGS * labels.shrink)
-        return Evidence(measured.angle[measurement], measured.confidence[measurement] * belongs)
+        weight = measured.confidence[index] * belongs
+        return np.where(belongs, turn, 0), measured.angle[index], weight
 
-    windows = Windows(np.full_like(turn, RADIUS), np.full_like(turn, LABEL_KINK * labels.shrink))
-    members = evidence(measurement, turn)
-    guides = fit_helicoids(slots, labels, guides, members, windows, part(progress, 0, 0.4))
-
-    measurement, turn = measured.nearest(slots, guides.angle, labels.period)
-    members = evidence(measurement, turn)
-    inferred = members.weight == 0
-    turn[inferred] = 0
-    noise = _noise(slots, labels, guides.angle, turn, members.weight, part(progress, 0.4, 0.5))
-    # Where the residuals are detail, no fit can better the measurement itself.
-    trust = (1 - 3 * noise.whiteness).clip(0) * ~inferred
-    as_measured = guides.angle + turn
-    guides.angle[:] += trust * turn
-    windows = _windows(noise, labels)
-    fitted = fit_helicoids(slots, labels, guides, members, windows, part(progress, 0.5, 1))
-    fitted.angle[:] += trust * (as_measured - fitted.angle)
-    return Refined(slots, labels, fitted, measurement, inferred)
+    index, turn = measured.nearest(slots, angle, labels.period)
+    residual, *evidence = elementwise(weigh, index, turn, accepted)
+    return _Members(index, residual, Evidence(*evidence))
 
 
 def _class_centres(nodes: Array, labels: Labels) -> Helicoids:
     centres = labels.gradients.astype(np.complex64)
-    angle = nodes["orientation"] * np.float32(labels.orientation_step)
-    return Helicoids(angle, centres.real[nodes["curvature"]], centres.imag[nodes["curvature"]])
+
+    def centre(nodes: Array) -> tuple[Floats, Floats, Floats]:
+        gradient = centres[nodes["curvature"]]
+        angle = nodes["orientation"] * np.float32(labels.orientation_step)
+        return angle, gradient.real, gradient.imag
+
+    return Helicoids(*elementwise(centre, nodes))
 
 
-def _noise(
+def _moments(
     slots: Slots,
     labels: Labels,
     angle: Floats,
     residual: Floats,
     weight: Floats,
     progress: Progress,
-) -> _Noise:
-    adjacent = mean_of_neighbours(slots, labels, angle, residual, weight, weight > 0, 1)
-    progress(0.5)
-    count, variance, covariance = (
-        disc_sum(slots.total(weight * values), NOISE_RADIUS)
-        for values in (1, residual**2, residual * np.nan_to_num(adjacent))
+) -> list[Floats]:
+    """Planes of local sums: of the residuals' weights, squares, and products with the adjacent."""
+    adjacent = mean_of_neighbours(
+        slots, labels, angle, residual, weight, weight > 0, 1, progress=progress
     )
-    correlation = covariance / (variance + np.float32(1e-12))
-    whiteness = ((SMOOTH - correlation) / (SMOOTH - WHITE)).clip(0, 1)
-    deviation = np.sqrt(variance / (count + np.float32(1e-6)))
-    return _Noise(*map(slots.read, (deviation, whiteness, count)))
+    np.nan_to_num(adjacent, copy=False)
+    weighted = weight * residual
+    terms = weight, weighted * residual, np.multiply(weighted, adjacent, out=adjacent)
+    return [disc_sum(slots.total(term), NOISE_RADIUS) for term in terms]
 
 
-def _windows(noise: _Noise, labels: Labels) -> Windows:
+def _follow_noise(
+    labels: Labels, moments: list[Floats], point: Array, inferred: Array
+) -> tuple[Floats, Floats, Floats]:
+    """Each slot's reach and kink, and the share of its own measurement in its final angle."""
+    count, squares, products = (plane.take(point) for plane in moments)
+    noise = np.sqrt(squares / (count + 1e-6))
+    whiteness = ((SMOOTH - products / (squares + 1e-12)) / (SMOOTH - WHITE)).clip(0, 1)
     # Bias grows as reach ** 2 and scatter falls as 1 / reach: they balance at noise ** (1 / 3).
-    longest = (MAX_REACH * np.cbrt(noise.deviation / LOUD)).clip(MIN_REACH, MAX_REACH)
-    gradient_error = noise.deviation / np.sqrt(noise.count + 1)
-    return Windows(
-        reach=MIN_REACH + (longest - MIN_REACH) * noise.whiteness,
-        kink=LEAST_KINK * labels.shrink + 5 * gradient_error,
-    )
+    longest = (MAX_REACH * np.cbrt(noise / LOUD)).clip(MIN_REACH, MAX_REACH)
+    reach = MIN_REACH + (longest - MIN_REACH) * whiteness
+    kink = LEAST_KINK * labels.shrink + KINK_ERRORS * noise / np.sqrt(count + 1)
+    # Where the residuals are detail, no fit can better the measurement itself.
+    return reach, kink, (1 - 3 * whiteness).clip(0) * ~inferred

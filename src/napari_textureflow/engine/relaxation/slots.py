@@ -11,6 +11,7 @@ from ...progress import Progress, silent
 from ..runtime import in_bands, inline, kernel
 
 _BAND_POINTS = 20_000
+_PIECE = 65_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Slots:
         """As many slots at each point as `counts`, a plane of uint8, says."""
         total = int(counts.sum(dtype=np.intp))
         first = np.empty((counts.shape[0], counts.shape[1] + 1), np.int32)
-        slots = cls(first, np.empty(total, np.intp), np.empty(total, np.int32))
+        slots = cls(first, np.empty(total, np.int32), np.empty(total, np.int32))
         _number(counts, slots.first, slots.point, slots.col)
         return slots
 
@@ -44,11 +45,15 @@ class Slots:
         """Whether each point has a slot."""
         return np.diff(self.first) > 0
 
-    @property
-    def rank(self) -> Array:
-        """Each slot's place among those of its point."""
-        rank: Array = np.arange(len(self.point)) - self.first[:, :-1].ravel()[self.point]
-        return rank
+    def leading(self, counts: Array) -> Array:
+        """The indices of the first `counts` slots of each point."""
+        starts = self.first[:, :-1].ravel()
+        (among,) = elementwise(
+            lambda slot, point: (slot - starts[point] < counts.take(point),),
+            np.arange(len(self.point), dtype=np.int32),
+            self.point,
+        )
+        return np.flatnonzero(among)
 
     def in_bands(self, work: Callable[[int, int], None], progress: Progress = silent) -> None:
         """``work(start, stop)`` over bands of rows, each quick enough to report progress."""
@@ -68,6 +73,20 @@ class Slots:
     def read(self, plane: Array) -> Array:
         """The value of `plane` at each slot's point."""
         return plane.ravel().take(self.point)
+
+
+def elementwise(function: Callable[..., tuple[Array, ...]], *columns: Array) -> list[Array]:
+    """``function(*columns)`` in pieces: on every core, and with small temporary arrays."""
+    count = len(columns[0])
+    results = [np.empty(count, like.dtype) for like in function(*(one[:0] for one in columns))]
+
+    def apply(start: int, stop: int) -> None:
+        pieces = function(*(column[start:stop] for column in columns))
+        for result, piece in zip(results, pieces, strict=True):
+            result[start:stop] = piece
+
+    in_bands(apply, count, most=_PIECE)
+    return results
 
 
 def half_widths(radius: float) -> Array:
