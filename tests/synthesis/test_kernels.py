@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from napari_textureflow.engine.synthesis import kernels
+from napari_textureflow.engine.synthesis import pieces, seams
 
 
 def disc(radius, centre, width):
@@ -24,7 +24,7 @@ def helicoid(per_x, per_y):
 def test_the_bend_is_the_gradient_and_ignores_wrapping_and_an_edge():
     rotation = (helicoid(0.02, -0.01) - 0.75) % np.float32(np.pi)
     rotation[:, 26:] += 1.4
-    assert kernels.fit_bend(rotation, np.pi, 20, 20, 12.0, 1 + 1j) == pytest.approx(
+    assert pieces.fit_bend(rotation, np.pi, 20, 20, 12.0, 1 + 1j) == pytest.approx(
         0.02 - 0.01j, rel=0.01
     )
 
@@ -32,7 +32,7 @@ def test_the_bend_is_the_gradient_and_ignores_wrapping_and_an_edge():
 def test_a_piece_turns_as_the_flow_does():
     rotation, scale = helicoid(0.01, -0.008), np.full((41, 41), 2, np.float32)
     pixels, offsets = np.empty(41 * 41, np.int64), np.empty(41 * 41, np.complex64)
-    count = kernels.lay_out(
+    count = pieces.lay_out(
         rotation, scale, np.pi, 20, 20, 12.0, 1 + 1j, 0.01 - 0.008j, pixels, offsets
     )
     mapped = np.full(41 * 41, np.nan, complex)
@@ -60,7 +60,7 @@ def test_matching_finds_the_origin_with_the_least_squared_difference():
         )
 
     best = origins[np.argmin([cost(origin) for origin in origins] * handicaps)]
-    found = kernels.match(example, 30, origins, handicaps, canvas, painted, pixels, offsets)
+    found = pieces.match(example, 30, origins, handicaps, canvas, painted, pixels, offsets)
     assert found == pytest.approx(divmod(best, 30), abs=0.5)
 
 
@@ -70,7 +70,7 @@ def test_sampling_reproduces_a_quadratic():
 
     example = surface(*np.indices((20, 25))).reshape(-1, 1).astype(np.float32)
     offsets = (np.random.default_rng(0).uniform(-5, 5, (50, 2)) @ [1, 1j]).astype(np.complex64)
-    found = kernels.sample(example, 25, 9.3, 11.6, offsets)[:, 0]
+    found = pieces.sample(example, 25, 9.3, 11.6, offsets)[:, 0]
     np.testing.assert_allclose(found, surface(9.3 - offsets.imag, 11.6 + offsets.real), atol=1e-4)
 
 
@@ -84,7 +84,7 @@ def test_the_loop_follows_a_valley_as_exhaustive_search_does():
         if abs(np.subtract(path, np.roll(path, 1))).max() <= 1
     ]
     best = min(loops, key=lambda path: costs[range(7), path].sum())
-    assert tuple(kernels.cheapest_loop(costs)) == best
+    assert tuple(seams.cheapest_loop(costs)) == best
 
 
 def test_the_seam_runs_where_the_piece_agrees_with_the_canvas():
@@ -93,6 +93,21 @@ def test_the_seam_runs_where_the_piece_agrees_with_the_canvas():
     distance = abs(offsets)
     colours = np.where(abs(distance - 13.5) < 2.5, 0, 1).astype(np.float32)[:, None]
     piece = canvas, painted, pixels, offsets, colours, 20.0, 6
-    kernels.paste(*piece, kernels.cheapest_loop(kernels.seam_costs(*piece)))
+    seams.paste(*piece, seams.cheapest_loop(seams.seam_costs(*piece)))
     assert (canvas[pixels[distance < 10]] == 1).all()
     assert (canvas[pixels[distance > 18]] == 0).all()
+
+
+def test_the_rim_is_pulled_to_meet_shifted_lines_and_the_centre_stays():
+    def lines(row):
+        return np.sin(row / 2).reshape(-1, 1).astype(np.float32)
+
+    rows = np.indices((41, 41))[0]
+    pixels, offsets = disc(15, 20, 41)
+    painted = rows.ravel() < 20
+    costs = seams.pull_costs(
+        lines(rows), 41, 20.0, 20.0, lines(rows - 2), painted, pixels, offsets, 15.0
+    )
+    moves = seams.pulled(offsets, seams.best_pulls(costs, 15.0), 15.0) - offsets
+    np.testing.assert_allclose(moves[offsets.imag > 10], 2j, atol=1e-5)
+    assert not moves[(offsets.imag < -10) | (offsets == 0)].any()

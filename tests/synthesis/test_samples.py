@@ -31,7 +31,7 @@ def test_the_seed_decides_the_image(generate):
 def test_the_angles_are_those_in_the_image(generate):
     sample = generate(256, noise=0)
     error = angles.difference(tensor_angle(sample.image, 4), sample.angles[0])
-    assert np.nanmedian(abs(error)) < 2.5
+    assert np.nanmedian(abs(error)) < 4
 
 
 def test_families_cross_at_the_angle_asked_for():

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from ...arrays import Array, Floats
+from .seams import MOST_PULL
 
-# How far past a piece the example is read: a move of one pixel, and the bicubic's taps.
+# Besides its pull, a piece reads past its radius by a move of one pixel and the bicubic's taps.
 _MARGIN = 4
 _PIECE_SHARE = 0.6
 _LEVELS_PER_OCTAVE = 2
@@ -18,7 +19,8 @@ class Example:
 
     def __init__(self, plane: Floats) -> None:
         """`plane` is ``(height, width, channels)`` with square pixels, NaN outside the mask."""
-        margins = (_MARGIN, _MARGIN), (_MARGIN, _MARGIN), (0, 0)
+        margin = _MARGIN + math.ceil(MOST_PULL * min(plane.shape[:2]))
+        margins = (margin, margin), (margin, margin), (0, 0)
         padded = np.pad(_unshaded(plane), margins, constant_values=np.nan)
         inside = np.isfinite(padded[..., 0])
         nearest = ndimage.distance_transform_edt(
@@ -48,6 +50,8 @@ def _unshaded(plane: Floats) -> Floats:
     """The plane less its best-fitting ramp, which would make pieces light and dark."""
     inside = np.isfinite(plane).all(axis=-1)
     terms = np.stack([*np.indices(inside.shape), np.ones(inside.shape)], axis=-1)
-    ramp = terms @ np.linalg.lstsq(terms[inside], plane[inside])[0]
+    # Tapered, or a stripe at one edge would pass for shading.
+    taper = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1][inside, None] ** 0.75
+    ramp = terms @ np.linalg.lstsq(taper * terms[inside], taper * plane[inside])[0]
     ramp -= ramp[inside].mean(axis=0)
     return np.where(inside[..., None], plane - ramp, np.nan).astype(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 from ...angles import difference
 from ...arrays import Array, Floats
 from ...progress import Progress
-from . import kernels
+from . import pieces, seams
 from .example import Example
 
 _FEWEST_TRIES, _MOST_TRIES = 48, 512
@@ -68,12 +68,13 @@ class _Canvas:
         tries = min(max(len(pixels), _FEWEST_TRIES), _MOST_TRIES)
         draws = self.random.random((2, tries), np.float32)
         origins = self.example.origins[(draws[0] * (len(self.example.origins) - 0.5)).astype(int)]
-        origin = kernels.match(*source, origins, 1 + _HANDICAP * draws[1], *piece)
-        colours = kernels.sample(*source, *origin, offsets)
+        origin = pieces.match(*source, origins, 1 + _HANDICAP * draws[1], *piece)
 
         radius, rings = reach / size, min(max(int(reach / 3), 1), _MOST_RINGS)
-        seam = kernels.cheapest_loop(kernels.seam_costs(*piece, colours, radius, rings))
-        kernels.paste(*piece, colours, radius, rings, seam)
+        pulls = seams.best_pulls(seams.pull_costs(*source, *origin, *piece, radius), radius)
+        colours = pieces.sample(*source, *origin, seams.pulled(offsets, pulls, radius))
+        seam = seams.cheapest_loop(seams.seam_costs(*piece, colours, radius, rings))
+        seams.paste(*piece, colours, radius, rings, seam)
         rotation = self.rotation.ravel()
         centre = self.rotation[row, col]
         rotation[pixels] = centre + difference(rotation[pixels], centre, self.period)
@@ -87,11 +88,11 @@ class _Canvas:
                 return
 
     def _lay_out(self, row: int, col: int, reach: float) -> tuple[float, Array, Array]:
-        bend = kernels.fit_bend(self.rotation, self.period, row, col, reach, self.aspect)
-        reach = kernels.shrunk(reach, bend)
+        bend = pieces.fit_bend(self.rotation, self.period, row, col, reach, self.aspect)
+        reach = pieces.shrunk(reach, bend)
         room = min(math.ceil(2.5 * reach + 1) ** 2, self.painted.size)
         pixels, offsets = np.empty(room, np.int64), np.empty(room, np.complex64)
-        count = kernels.lay_out(
+        count = pieces.lay_out(
             self.rotation,
             self.scale,
             self.period,

@@ -1,4 +1,4 @@
-"""The steps of laying one piece.
+"""Shaping a piece to the flow, and choosing its part of the example.
 
 A piece is a list of the canvas's pixels, as flat indices, and of their offsets from the piece's
 origin in the example. Offsets are complex, x + iy with y up, so that a turn is a product.
@@ -18,9 +18,6 @@ _MOST_GROWTH = 1.5
 _MOST_STRETCH = 0.3
 _LEAST_SHRINK = 0.4
 _PROBES = 96
-# The seam runs between this share of the radius and the rim, and is blended over a strip.
-_CORE = 0.45
-_FEATHER = 0.2
 
 
 @inline
@@ -183,102 +180,3 @@ def sample(example: Floats, width: int, row: float, col: float, offsets: Array) 
                 total += _cubic(r - tap) * line
             colours[index, channel] = total
     return colours
-
-
-@kernel
-def cheapest_loop(costs: Floats) -> Floats:
-    """The ring, for each sector of ``(sectors, rings)``, of a cheap path once around.
-
-    It moves a ring a sector at most. Going round three times and keeping the middle lap closes
-    the path without trying every start.
-    """
-    sectors, rings = costs.shape
-    totals = np.empty((3 * sectors, rings), np.float32)
-    for step in range(3 * sectors):
-        for ring in range(rings):
-            before = 0.0
-            if step:
-                inner, outer = max(ring - 1, 0), min(ring + 1, rings - 1)
-                before = min(totals[step - 1, inner], totals[step - 1, ring])
-                before = min(before, totals[step - 1, outer])
-            totals[step, ring] = before + costs[step % sectors, ring]
-    path = np.empty(sectors, np.float32)
-    first, last = 0, rings - 1
-    for step in range(3 * sectors - 1, sectors - 1, -1):
-        chosen = last
-        for ring in range(first, last):
-            if totals[step, ring] < totals[step, chosen]:
-                chosen = ring
-        path[step % sectors] = chosen
-        first, last = max(chosen - 1, 0), min(chosen + 1, rings - 1)
-    return path
-
-
-@inline
-def _polar(offset: complex, radius: float) -> tuple[float, float]:
-    """The share of a turn, and the share of the way from the core to where the rim fades."""
-    distance = math.sqrt(offset.real**2 + offset.imag**2) / radius
-    around = math.atan2(offset.imag, offset.real) / (2 * math.pi) + 0.5
-    return around, (distance - _CORE) / (1 - _FEATHER / 2 - _CORE)
-
-
-@kernel
-def seam_costs(
-    canvas: Floats,
-    painted: Array,
-    pixels: Array,
-    offsets: Array,
-    colours: Floats,
-    radius: float,
-    rings: int,
-) -> Floats:
-    """How much a seam would show in each polar cell ``(sectors, rings)`` of a piece."""
-    sectors = 8 * rings
-    costs = np.zeros((sectors, rings), np.float32)
-    counts = np.zeros((sectors, rings), np.float32)
-    total, overlap = 0.0, 0
-    for index in range(len(pixels)):
-        if painted[pixels[index]]:
-            around, outward = _polar(offsets[index], radius)
-            if 0 <= outward < 1:
-                sector, ring = int(around * sectors) % sectors, int(outward * rings)
-                error = 0.0
-                for channel in range(canvas.shape[1]):
-                    error += (canvas[pixels[index], channel] - colours[index, channel]) ** 2
-                costs[sector, ring] += error
-                counts[sector, ring] += 1
-                total, overlap = total + error, overlap + 1
-    typical = total / max(overlap, 1)
-    for sector in range(sectors):
-        for ring in range(rings):
-            # Over bare canvas the seam keeps to the rim, or the old paint's edge would show.
-            bare = typical * (rings - 1 - ring) / 2
-            count = counts[sector, ring]
-            costs[sector, ring] = costs[sector, ring] / count if count else bare
-    return costs
-
-
-@kernel
-def paste(
-    canvas: Floats,
-    painted: Array,
-    pixels: Array,
-    offsets: Array,
-    colours: Floats,
-    radius: float,
-    rings: int,
-    seam: Floats,
-) -> None:
-    """Put a piece on the canvas: inside the seam, and wherever there is no paint yet."""
-    steepness = (1 - _FEATHER / 2 - _CORE) / _FEATHER
-    for index in range(len(pixels)):
-        pixel, weight = pixels[index], 1.0
-        if painted[pixel]:
-            around, outward = _polar(offsets[index], radius)
-            place = around * len(seam) + len(seam) - 0.5
-            sector, share = int(place), place - int(place)
-            ring = (1 - share) * seam[sector % len(seam)] + share * seam[(sector + 1) % len(seam)]
-            weight = min(max(0.5 + steepness * ((ring + 0.5) / rings - outward), 0.0), 1.0)
-        for channel in range(canvas.shape[1]):
-            canvas[pixel, channel] += weight * (colours[index, channel] - canvas[pixel, channel])
-        painted[pixel] = True
