@@ -12,7 +12,7 @@ from .arrays import AnyArray, Array, Fields
 from .engine.measurer import Tile
 from .fields import FIELDS, MAX_TEXTURES
 from .flow import Flow, Texture
-from .image import Image, split_channels
+from .image import Image
 from .lattice import Lattice
 from .learning import Learner, Model
 from .progress import Progress, part, silent
@@ -131,18 +131,18 @@ def _patches(
     from .patch import Patch
 
     def from_pixels(pixels: AnyArray) -> Patch:
-        pixels = np.asarray(pixels)
-        if pixels.ndim == 3:
-            last = channel_axis in (None, -1, image.pixels.ndim - 1)
-            channels, alpha = split_channels(pixels, -1 if last else 0, channel)
-            if alpha is None:
-                pixels = np.moveaxis(channels, 0, -1) if len(channels) == 3 else channels.mean(0)
-        return Patch(pixels)
+        channels_lead = np.ndim(pixels) == 3 and channel_axis not in (
+            None,
+            -1,
+            image.pixels.ndim - 1,
+        )
+        return Patch(np.moveaxis(pixels, 0, -1) if channels_lead else pixels)
 
     given = patch if isinstance(patch, list | tuple) else [patch]
     if not 1 <= len(given) <= MAX_TEXTURES:
         raise ValueError(f"Give 1 to {MAX_TEXTURES} patches, or None to follow fibres.")
     patches = tuple(one if isinstance(one, Patch) else from_pixels(one) for one in given)
+    patches = tuple(one.in_channel(channel) for one in patches)
     if image.pixel_size is None or image.stretch == (1, 1):
         return patches
     return tuple(one.with_default_pixel_size(image.pixel_size) for one in patches)

@@ -79,7 +79,7 @@ class Settings(BaseModel):
         default=1.0,
         gt=0,
         le=1,
-        description="The step of each update of the confidences.",
+        description="The first step of the confidences. Later steps grow.",
     )
     beta: float = Field(
         title="No-flow weight",
@@ -90,7 +90,7 @@ class Settings(BaseModel):
     )
     rho_min: float = Field(
         title="Least confidence",
-        default=0.35,
+        default=0.3,
         gt=0,
         le=1,
         description="The least confidence at which a flow keeps its edge; higher rejects more.",
