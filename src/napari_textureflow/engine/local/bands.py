@@ -111,6 +111,16 @@ def slope_moments(
     return np.array([energy, *parts, coverage], np.float32)
 
 
+def band_noise_gain(sigma: float) -> float:
+    """The energy in `band_moments` of white noise with a variance of 1."""
+    return 1.5 / (math.pi * sigma**2)
+
+
+def slope_noise_gain(sigma: float) -> float:
+    """The same in `slope_moments`."""
+    return 0.25 / (math.pi * sigma**2)
+
+
 def noise_energy(pyramid: Pyramid, gain: float, cells: Lattice) -> Floats:
     """The energy of white noise in a filter that passes `gain` of it, and the coverage.
 
@@ -176,15 +186,15 @@ def _moments(pixels: Floats, taps: Floats, gain: float, top: int, out: Floats) -
                 mixed = thrice * once.conjugate()
                 second, fourth, sixth = once * once + mixed + mixed, once * thrice, thrice * thrice
                 energy = (once * once.conjugate() + thrice * thrice.conjugate()).real
-                col = i + np.uint64(radius)
-                out[ENERGY, row, col] += energy * np.float32(0.5)
-                out[1, row, col] += second.real / three
-                out[2, row, col] += second.imag / three
-                out[3, row, col] += fourth.real
-                out[4, row, col] += fourth.imag
-                out[5, row, col] += sixth.real
-                out[6, row, col] += sixth.imag
-                out[COVERAGE, row, col] = known
+                pixel = i + np.uint64(radius)
+                out[ENERGY, row, pixel] += energy * np.float32(0.5)
+                out[1, row, pixel] += second.real / three
+                out[2, row, pixel] += second.imag / three
+                out[3, row, pixel] += fourth.real
+                out[4, row, pixel] += fourth.imag
+                out[5, row, pixel] += sixth.real
+                out[6, row, pixel] += sixth.imag
+                out[COVERAGE, row, pixel] = known
 
 
 @kernel

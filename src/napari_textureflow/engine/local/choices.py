@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import dropwhile
 from typing import Self
 
 import numpy as np
@@ -15,17 +16,28 @@ import numpy as np
 from ...arrays import Floats
 from ...settings import Settings
 from ..runtime import parallel_map
-from .bands import COVERAGE, ENERGY, HARMONICS, Pyramid, band_moments, slope_moments
+from .bands import (
+    COVERAGE,
+    ENERGY,
+    HARMONICS,
+    Pyramid,
+    band_moments,
+    noise_energy,
+    slope_moments,
+    slope_noise_gain,
+)
+from .signal import Scale
 from .votes import level
-from .windows import smooth_window
+from .windows import ladder, smooth_window
 
 #: The width of the fibres that a filter suits best, in its sigmas.
-FIBRE_SIZE = 2.5
+_FIBRE_SIZE = 2.5
 
 _LEAST_SIGMA = 1.0  # finer filters, once sampled, are no longer the same in every direction
 _SIGMAS = [_LEAST_SIGMA * 2 ** (k / 2) for k in range(7)]
-_SHADING_SIGMA = 2.0
 _LONGEST = {"fibre_size": 250, "window": 500, "narrowest_window": 500}  # in pixels
+
+_ROUNDING = 1e-9  # the energy of a float32's rounding errors, with room to spare
 
 _CELL = 2.0  # in sigmas
 _LAGS = (2, 3, 4, 6, 8, 12)  # in cells
@@ -38,8 +50,14 @@ _UNSEEN = 0.12
 
 #: A coarser filter must gain clarity as this power of its sigma, to pay for its fewer votes.
 _COST_OF_SIZE = 0.6
+#: A filter is too fine if the next has this many times its energy; the most possible is 8.
+_STEEP = 3.2
 #: The window is the distance at which this share of the agreement is left.
 _FADED = 0.62
+
+_SHADING_WINDOW = 8  # in sigmas
+#: Shading is clear once its energy is this many times the noise's.
+_ABOVE_NOISE = 5
 
 
 @dataclass(frozen=True)
@@ -47,7 +65,6 @@ class Trial:
     """The samples' votes at one scale."""
 
     sigma: float
-    #: The mean energy.
     typical: float
     votes: list[Floats]
 
@@ -55,8 +72,7 @@ class Trial:
     def of(cls, pyramids: Sequence[Pyramid], mode: str, sigma: float) -> Self:
         measure = band_moments if mode == "fibres" else slope_moments
         cells = parallel_map(lambda each: measure(each, sigma, each.grid(_CELL * sigma)), pyramids)
-        energy, area = (sum(float(c[plane].sum()) for c in cells) for plane in (ENERGY, COVERAGE))
-        typical = max(energy / max(area, 1e-9), 1e-9)  # less is the rounding error of a float32
+        typical = _typical_energy(cells)
         parallel_map(lambda moments: level(moments, 1 / _CELL, typical), cells)
         return cls(sigma, typical, cells)
 
@@ -67,8 +83,8 @@ class Trial:
         return max(float(correlation) - _CHANCE * (lag == _LAGS[0]), 0.0)
 
 
-def choose(samples: Sequence[Floats], settings: Settings) -> tuple[Settings, float]:
-    """The settings with their lengths filled in, and the typical energy at that fibre size."""
+def choose(samples: Sequence[Floats], settings: Settings) -> tuple[Settings, Scale]:
+    """The settings with their lengths filled in, and what they mean for the filters."""
     for name, longest in _LONGEST.items():
         if (length := getattr(settings, name) or 0) > longest:
             raise ValueError(
@@ -77,16 +93,30 @@ def choose(samples: Sequence[Floats], settings: Settings) -> tuple[Settings, flo
             )
     pyramids = [Pyramid(s, ((s.shape[1] - 1) / 2, (s.shape[2] - 1) / 2)) for s in samples]
     trial = cache(partial(Trial.of, pyramids, settings.mode))
+    shading = settings.mode == "shading"
     size = settings.fibre_size or round(
-        FIBRE_SIZE * (_finest_clear(trial) if settings.mode == "fibres" else _SHADING_SIGMA), 1
+        _FIBRE_SIZE * (_finest_slope(pyramids) if shading else _finest_clear(trial)), 1
     )
-    size = max(size, FIBRE_SIZE * _LEAST_SIGMA)
-    chosen = trial(size / FIBRE_SIZE)
-    window = settings.window or max(_window(chosen), settings.narrowest_window or 0)
+    size = max(size, _FIBRE_SIZE * _LEAST_SIGMA)
+    chosen = trial(size / _FIBRE_SIZE)
+    window = settings.window or max(
+        float(round(_SHADING_WINDOW * chosen.sigma if shading else _window(chosen))),
+        settings.narrowest_window or 0,
+    )
     narrowest = min(settings.narrowest_window or settings.window or window / 4, window)
     step = settings.step or max(min(0.95 * math.sqrt(window * chosen.sigma), narrowest), 2)
     lengths = {"fibre_size": size, "window": window, "narrowest_window": narrowest}
-    return settings.replace(step=max(round(step), 1), **lengths), chosen.typical
+    scale = Scale(chosen.sigma, ladder(window, narrowest), chosen.typical)
+    return settings.replace(step=max(round(step), 1), **lengths), scale
+
+
+def _typical_energy(cells: Sequence[Floats]) -> float:
+    """The mean energy, held down where a few bright specks would make all the rest look faint."""
+    energy = np.concatenate([planes[ENERGY][planes[COVERAGE] > 0.5] for planes in cells])
+    if not len(energy):
+        return _ROUNDING
+    mean, high = float(energy.mean()), float(np.quantile(energy, 0.9))
+    return max(min(mean, 3 * high), 1e-4 * mean, _ROUNDING)
 
 
 def _finest_clear(trial: Callable[[float], Trial]) -> float:
@@ -95,13 +125,38 @@ def _finest_clear(trial: Callable[[float], Trial]) -> float:
     Finer filters give more independent votes, and are misled less by the ends of fibres.
     """
     clarity, merit = [], []
-    for sigma in _SIGMAS:
+    sigmas = list(dropwhile(lambda sigma: _too_fine(trial, sigma), _SIGMAS))
+    for sigma in sigmas:
         clarity.append(math.sqrt(trial(sigma).agreement(_LAGS[0])))
         merit.append(clarity[-1] / sigma**_COST_OF_SIZE)
         if clarity[-1] >= _CLEAR or (clarity[-1] > _VISIBLE and merit[-1] < max(merit)):
             break
     wanted = min(_CLEAR, clarity[np.argmax(merit)])
-    return _first_reaching(wanted, clarity, _SIGMAS) if wanted > _UNSEEN else _LEAST_SIGMA
+    return _first_reaching(wanted, clarity, sigmas) if wanted > _UNSEEN else sigmas[0]
+
+
+def _too_fine(trial: Callable[[float], Trial], sigma: float) -> bool:
+    """Whether the texture is much coarser. Seen that closely, any smooth clutter looks striped."""
+    coarser = _SIGMAS[min(_SIGMAS.index(sigma) + 1, len(_SIGMAS) - 1)]
+    return trial(coarser).typical > _STEEP * trial(sigma).typical
+
+
+def _finest_slope(pyramids: Sequence[Pyramid]) -> float:
+    """The least sigma at which slopes stand clear of the noise on a quarter of the image.
+
+    Clarity would not do: a filter coarse enough to see through a texture must not be chosen.
+    """
+    for sigma in _SIGMAS[1:5]:
+        above = area = 0.0
+        for pyramid in pyramids:
+            cells = pyramid.grid(4 * sigma)
+            slopes = slope_moments(pyramid, sigma, cells)
+            noise, coverage = noise_energy(pyramid, slope_noise_gain(sigma), cells)
+            clear = slopes[ENERGY] * coverage > _ABOVE_NOISE * noise * slopes[COVERAGE]
+            above, area = above + slopes[COVERAGE][clear].sum(), area + slopes[COVERAGE].sum()
+        if above >= area / 4:
+            break
+    return float(sigma)
 
 
 def _window(trial: Trial) -> float:
@@ -112,7 +167,7 @@ def _window(trial: Trial) -> float:
     if agreement[0] > _UNSEEN**2 and agreement[-1] < _FADED * agreement[0]:
         lags = [lag * _CELL * trial.sigma for lag in _LAGS]
         window = min(window, _first_reaching(-_FADED * agreement[0], list(-agreement), lags))
-    return float(round(max(window, 6 * trial.sigma)))
+    return max(window, 6 * trial.sigma)
 
 
 def _first_reaching(wanted: float, values: Sequence[float], places: Sequence[float]) -> float:

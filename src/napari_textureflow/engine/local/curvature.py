@@ -16,7 +16,9 @@ def curvatures(angle: Floats, step: float) -> tuple[Floats, Floats]:
     """Bend and splay (Ben-Shahar and Zucker, equation 3) of ``(directions, rows, cols)`` angles."""
     bend, splay = np.empty_like(angle), np.empty_like(angle)
     in_strips(
-        lambda *strip: _fill(angle, step, *strip, bend, splay), angle.shape[1], 4 * angle.size
+        lambda start, stop: _fill(angle, step, start, stop, bend, splay),
+        angle.shape[1],
+        4 * angle.size,
     )
     return bend, splay
 

@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Array, Floats
 from ...fields import MAX_DIRECTIONS
-from .bands import COVERAGE, ENERGY
+from ...progress import Progress
+from .bands import COS, COVERAGE, ENERGY, SIN
 from .filters import TINY, blur
-from .profiles import crossing_families, pointwise, profile_at
+from .profiles import HEIGHT, crossing_families, pointwise, profile_at
 from .votes import Votes
 from .windows import Window
 
@@ -20,6 +21,8 @@ SIGNIFICANT = 5.0
 # Among other fibres less is needed: for faint ones, and for ones too curly for a wide window.
 _FAINT_SCORE = 3.3
 _CURLY_SCORE = 1.5
+#: Below this share of the typical energy, a curl is likelier to be debris in a dark gap.
+_DIM = 0.08
 #: The mean scores of a neighbourhood between which it comes to count as fibres. Chance gives 2.2.
 _AMONG_FIBRES = 2.6, 3.3
 
@@ -28,9 +31,13 @@ _CENTRE = 2.2
 _NEIGHBOURHOOD = 14.0
 
 #: A window speaks for its centre if that has this share of the support found elsewhere in it.
-_PRESENT = np.float32(0.45)
+_PRESENT = np.float32(0.55)
+#: The same in the dark, where noise makes the support uneven.
+_PRESENT_IF_FAINT = np.float32(0.42)
+#: The share of the gradients' energy that shading must explain, for a surface to be smooth.
+_SMOOTH = 0.6
 #: Families do not cross where a narrower window finds this share of their energy in one peak.
-_ONE_PEAK = np.float32(0.8)
+_ONE_PEAK = np.float32(0.9)
 
 
 @dataclass(frozen=True)
@@ -57,37 +64,51 @@ class Candidates:
         here = support / (coverage + TINY)
         planes[0], planes[1], planes[2] = support, support * here, coverage
         best, share = np.zeros((2, 1, *here.shape), np.float32)
+        presence = np.where(votes.signal.dark, _PRESENT_IF_FAINT, _PRESENT)
         for window in windows:
             total, squares, coverage = blur(planes, window.sigma)
-            present = np.maximum(here, total / (coverage + TINY)) * total > _PRESENT * squares
-            score = present * window.height / window.chance
-            coherence = window.height / (window.moments[ENERGY] + TINY)
-            share = np.where(score > np.minimum(best, SIGNIFICANT), coherence, share)
+            present = np.maximum(here, total / (coverage + TINY)) * total > presence * squares
+            score = present * window.peak[HEIGHT] / window.chance
+            share = np.where(score > np.minimum(best, SIGNIFICANT), window.coherence, share)
             best = np.maximum(best, score)
         return cls(phasors[:1], phasors[1:2], best, share)
 
-    def with_crossings(self, windows: Sequence[Window]) -> Self:
+    def with_crossings(self, windows: Sequence[Window], progress: Progress) -> Self:
         """Put the families that cross in one of the two widest windows in place of their blend."""
-        cos, sin, score, share = planes = np.zeros(
-            (4, MAX_DIRECTIONS, *self.cos.shape[1:]), np.float32
-        )
-        cos[0], sin[0], score[0], share[0] = self.cos[0], self.sin[0], self.score[0], self.share[0]
+        planes = np.zeros((4, MAX_DIRECTIONS, *self.cos.shape[1:]), np.float32)
+        for plane, single in zip(planes, (self.cos, self.sin, self.score, self.share), strict=True):
+            plane[:1] = single
+        unsplit = np.ones(planes.shape[2:], np.bool_)
         for rank, window in enumerate(windows[:2]):
-            least = np.where(score[1] > 0, np.float32(np.inf), SIGNIFICANT * window.chance)
-            shape = least.shape[1], max(round(window.sigma), 1)
-            families = pointwise(crossing_families, 9, window.moments, window.peak, least, *shape)
-            at = np.nonzero(families[2])
-            found = families[:, *at]
-            shares = found[2::3] / window.moments[ENERGY][at]
-            real = np.ones(len(at[0]), np.bool_)
-            for narrower in windows[rank + 1 : rank + 2]:  # else a tight bend passes for a crossing
-                real = (
-                    narrower.height[at]
-                    < _ONE_PEAK * shares.sum(axis=0) * narrower.moments[ENERGY][at]
-                )
-            values = np.stack([found[0::3], found[1::3], found[2::3] / window.chance[at], shares])
-            planes[:, :, *at] = np.where(real, values, planes[:, :, *at])
-        return type(self)(cos, sin, score, share)
+            rows, cols, families = _crossings(window, windows[rank + 1 : rank + 2], unsplit)
+            planes[:, :, rows, cols] = families
+            unsplit[rows, cols] = False
+            progress((rank + 1) / 2)
+        return type(self)(*planes)
+
+
+def _crossings(
+    window: Window, narrower: Sequence[Window], where: Array
+) -> tuple[Array, Array, Array]:
+    """The rows and columns where families cross, and the four planes of their `Candidates`."""
+    least = np.where(where, SIGNIFICANT * window.chance, np.float32(np.inf))
+    width, reach = least.shape[1], max(round(window.sigma), 1)
+    families = pointwise(crossing_families, 9, window.moments, window.peak, least, width, reach)
+    crossed = families[2] > 0
+    total = families[2::3].sum(axis=0) / (window.moments[ENERGY] + TINY)
+    for other in narrower:  # or a tight bend would pass for a crossing
+        crossed &= other.coherence < _ONE_PEAK * total
+    rows, cols = np.nonzero(crossed)
+    cos, sin, energy = (families[k::3, rows, cols] for k in range(3))
+    score, share = energy / window.chance[rows, cols], energy / window.moments[ENERGY, rows, cols]
+    return rows, cols, np.stack([cos, sin, score, share])
+
+
+def is_smooth(votes: Votes, window: Window) -> Array:
+    """Where the gradients within a window are those of shading, whichever way it runs."""
+    moments = votes.moments
+    (shading,) = blur(np.hypot(moments[COS], moments[SIN])[None], window.sigma)
+    return np.asarray(shading > _SMOOTH * window.moments[ENERGY])
 
 
 def needed_score(votes: Votes, score: Floats, widest: Window, sigma: float) -> Floats:
@@ -98,6 +119,7 @@ def needed_score(votes: Votes, score: Floats, widest: Window, sigma: float) -> F
     low, high = _AMONG_FIBRES
     trust = np.clip((total / (whole + np.float32(0.005)) - low) / (high - low), 0, 1)
     # Windows as wide as the neighbourhood have already gathered what it has to say.
-    curly = min(max(_NEIGHBOURHOOD * sigma / widest.sigma - 1, 0), 1)
+    narrow = min(max(_NEIGHBOURHOOD * sigma / widest.sigma - 1, 0), 1)
+    curly = narrow * votes.signal.energy / (votes.signal.energy + np.float32(_DIM))
     plain = SIGNIFICANT + votes.signal.dark * np.float32(_FAINT_SCORE - SIGNIFICANT)
     return np.asarray(SIGNIFICANT + trust * (plain + curly * (_CURLY_SCORE - plain) - SIGNIFICANT))

@@ -26,6 +26,9 @@ _CACHED_VALUES = 2048  # of one pass of a filter; they stay in the first-level c
 _LEAST_TASK = 1 << 16  # fewer values are not worth handing to another thread
 _MOST_TASK = 1 << 20
 
+#: Kernels write constants as ``np.int64(0)``: numba would compile anew for each plain literal.
+Index = int | np.int64
+
 
 class Taps(NamedTuple):
     """Output ``i`` is the sum over ``k`` of ``weights[i, k] * input[first[i] + k]``."""
@@ -52,12 +55,12 @@ def anchored_grid(shape: tuple[int, int], centre: tuple[float, float], step: flo
 
 @lru_cache(maxsize=256)
 def _gaussian(sigma: float, power: int, longest: int) -> Floats:
-    """Taps that sum to 1, times the offset in sigmas to some `power`; cut to the `longest` offset."""
+    """Taps that sum to 1, times the offset in sigmas to a `power`, up to the `longest` offset."""
     radius = max(round(REACH * sigma), 1)
     offsets = np.arange(-radius, radius + 1) / sigma
     bell = np.exp(-0.5 * offsets**2)
     taps = (bell / bell.sum() * offsets**power).astype(np.float32)
-    return taps[max(radius - longest, 0) : radius + longest + 1]
+    return np.asarray(taps[max(radius - longest, 0) : radius + longest + 1])
 
 
 @lru_cache(maxsize=64)
@@ -78,7 +81,9 @@ def blur(planes: Floats, sigma: float, powers: tuple[int, int] = (0, 0)) -> Floa
     """Gaussian means of ``(planes, rows, cols)``, or their moments down and across."""
     down, across = (_gaussian(sigma, power, max(planes.shape[1:])) for power in powers)
     out = np.empty_like(planes)
-    in_strips(lambda *strip: _blur(planes, down, across, *strip, out), out.shape[1], out.size)
+    in_strips(
+        lambda start, stop: _blur(planes, down, across, start, stop, out), out.shape[1], out.size
+    )
     return out
 
 
@@ -123,7 +128,7 @@ def _taps(centres: Array, size: int, sigma: float) -> Taps:
 
 
 @kernel
-def correlate(source: Floats, start: int, stride: int, taps: Floats, out: Floats) -> None:
+def correlate(source: Floats, start: Index, stride: Index, taps: Floats, out: Floats) -> None:
     """``out[i] = sum(taps[k] * source[start + k * stride + i])``, on flat arrays."""
     # Unsigned indices need no check for wrapping around, which would stop vectorisation.
     gap = np.uint64(stride)

@@ -13,16 +13,15 @@ from ...progress import Progress, part
 from ...settings import Settings
 from ..measurer import Measurer, Tile
 from .bands import Pyramid
-from .choices import FIBRE_SIZE, choose
+from .choices import choose
 from .curvature import curvatures
-from .evidence import Candidates, needed_score
+from .evidence import SIGNIFICANT, Candidates, is_smooth, needed_score
 from .filters import DERIVATIVE_REACH
+from .signal import Scale
 from .survey import survey_reach
 from .votes import Votes, fibre_votes, shading_votes
-from .windows import Window, caution, ladder, strongest_direction
+from .windows import Window, caution, strongest_direction
 
-#: The share of the gradients' energy that shading must explain, for a surface to be smooth.
-_SMOOTH = 0.4
 #: The score at which the confidence is a half.
 _EVEN_ODDS = 3.0
 #: Two passes of the widest window leave next to nothing beyond this many of its sigmas.
@@ -31,10 +30,7 @@ _WINDOW_REACH = 4.5
 
 def prepare(samples: Sequence[Floats], settings: Settings) -> Measurer:
     """Fill in the automatic choices, and learn the image's typical contrast."""
-    chosen, typical = choose(samples, settings)
-    assert chosen.fibre_size and chosen.window and chosen.narrowest_window
-    windows = ladder(chosen.window, chosen.narrowest_window)
-    return LocalMeasurer(chosen, chosen.fibre_size / FIBRE_SIZE, windows, typical)
+    return LocalMeasurer(*choose(samples, settings))
 
 
 @dataclass(frozen=True)
@@ -42,12 +38,7 @@ class LocalMeasurer:
     """The `Measurer` that needs no patch."""
 
     settings: Settings
-    #: The filter's sigma, in pixels.
-    sigma: float
-    #: The windows' sigmas, widest first.
-    windows: tuple[float, ...]
-    #: The image's mean energy at the filter's scale.
-    typical: float
+    scale: Scale
 
     names = (
         *("angle", "confidence", "strength", "spacing", "kappa_t", "kappa_n"),
@@ -60,40 +51,38 @@ class LocalMeasurer:
 
     @property
     def halo(self) -> int:
-        windows = _WINDOW_REACH * self.windows[0] + DERIVATIVE_REACH * 2 * self.sigma
-        return math.ceil(max(windows, survey_reach(self.sigma)))
+        windows = _WINDOW_REACH * self.scale.windows[0] + DERIVATIVE_REACH * 2 * self.scale.sigma
+        return math.ceil(max(windows, survey_reach(self.scale.sigma)))
 
     def measure(self, tile: Tile, progress: Progress) -> Fields:
         vote = fibre_votes if self.settings.mode == "fibres" else shading_votes
-        voting, step = part(progress, 0, 0.45), tile.lattice.step[0]
-        votes = vote(
-            Pyramid(tile.pixels, tile.centre), tile.lattice, self.sigma, self.typical, voting
-        )
-        candidates, needed = self._candidates(votes, step, part(progress, 0.45, 0.9))
-        real = (candidates.score > needed) & ~votes.signal.empty
-        if self.settings.mode == "shading":
-            real &= candidates.share > _SMOOTH
+        pyramid, step = Pyramid(tile.pixels, tile.centre), tile.lattice.step[0]
+        votes = vote(pyramid, tile.lattice, self.scale, part(progress, 0, 0.5))
+        candidates, real = self._directions(votes, step, part(progress, 0.5, 0.9))
+        real &= ~votes.signal.empty
         fields = _direction_fields(candidates, real, votes)
         progress(0.95)
         fields["kappa_t"], fields["kappa_n"] = curvatures(fields["angle"], step)
         return fields | votes.signal.fields(real[0])
 
-    def _candidates(
+    def _directions(
         self, votes: Votes, step: float, progress: Progress
-    ) -> tuple[Candidates, Floats]:
-        """The directions at each point, and the score that makes them real."""
+    ) -> tuple[Candidates, Array]:
+        """The directions at each point, and which of them are real."""
+        sigma, widths = self.scale.sigma, self.scale.windows
         windows = []
-        for sigma in self.windows:
-            windows.append(Window.over(votes, sigma, step))
-            progress(0.3 * len(windows) / len(self.windows))
-        wary = caution(self.windows[0], self.sigma)
-        phasors = strongest_direction(votes, windows, wary, part(progress, 0.3, 0.6))
-        candidates = Candidates.single(votes, windows, phasors, self.sigma / step)
-        progress(0.75)
-        if self.directions > 1:
-            candidates = candidates.with_crossings(windows)
-        progress(0.95)
-        return candidates, needed_score(votes, candidates.score[0], windows[0], self.sigma / step)
+        for width in widths:
+            windows.append(Window.over(votes, width, step))
+            progress(0.3 * len(windows) / len(widths))
+        steering = part(progress, 0.3, 0.6)
+        phasors = strongest_direction(votes, windows, caution(widths[0], sigma), steering)
+        single = Candidates.single(votes, windows, phasors, sigma / step)
+        progress(0.7)
+        if self.settings.mode == "shading":
+            return single, (single.score > SIGNIFICANT) & is_smooth(votes, windows[0])
+        candidates = single.with_crossings(windows, part(progress, 0.7, 1))
+        needed = needed_score(votes, candidates.score[0], windows[0], sigma / step)
+        return candidates, candidates.score > needed
 
 
 def _direction_fields(candidates: Candidates, real: Array, votes: Votes) -> Fields:

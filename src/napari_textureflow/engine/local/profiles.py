@@ -15,9 +15,13 @@ from ..runtime import inline, kernel
 from .bands import ENERGY
 from .filters import TINY, in_strips
 
+#: The plane of a peak's height. Its phasor comes first.
+HEIGHT = 2
+
 #: The weights of the harmonics. The taper keeps the profile's side lobes low.
 _FIRST, _SECOND, _THIRD = np.array([1.0, 0.7, 0.4], np.float32) / np.float32(2.1)
 _TRIALS = np.exp(2j * np.pi * np.arange(24) / 24).astype(np.complex64)
+_BATCH = 1024
 _LARGEST_TURN = np.float32(0.3)  # of the phasor, in one Newton step
 
 #: Peaks closer than 35 degrees are one spread-out family. This is the cosine of twice that.
@@ -83,16 +87,22 @@ def _climbed(harmonics: Harmonics, phasor: np.complex64) -> np.complex64:
 @kernel
 def highest_peak(moments: Floats, start: int, stop: int, out: Floats) -> None:
     """The phasor and height of each profile's highest peak."""
-    for point in range(np.uint64(start), np.uint64(stop)):
-        harmonics = _harmonics(moments, point)
-        cos, sin, highest = np.float32(1), np.float32(0), np.float32(0)
+    # Points are the innermost loop, to be vectorised, and come in batches that stay in the cache.
+    for begin in range(start, stop, _BATCH):
+        low, high = np.uint64(begin), np.uint64(min(begin + _BATCH, stop))
+        for point in range(low, high):
+            out[0, point], out[1, point], out[2, point] = 1, 0, 0
         for k in range(0, len(_TRIALS), 2):
-            height = _profile(harmonics, _TRIALS[k])[0]
-            if height > highest:
-                cos, sin, highest = _TRIALS[k].real, _TRIALS[k].imag, height
-        best = _climbed(harmonics, _climbed(harmonics, np.complex64(complex(cos, sin))))
-        out[0, point], out[1, point] = best.real, best.imag
-        out[2, point] = _profile(harmonics, best)[0]
+            trial = _TRIALS[k]
+            for point in range(low, high):
+                height = _profile(_harmonics(moments, point), trial)[0]
+                if height > out[2, point]:
+                    out[0, point], out[1, point], out[2, point] = trial.real, trial.imag, height
+        for point in range(low, high):
+            harmonics = _harmonics(moments, point)
+            best = _climbed(harmonics, _climbed(harmonics, _phasor(out, 0, point)))
+            out[0, point], out[1, point] = best.real, best.imag
+            out[2, point] = _profile(harmonics, best)[0]
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The texture's size, place by place, from its energy in bands an octave apart."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +14,7 @@ from .filters import TINY, resample
 
 _WINDOW = 10.0  # in sigmas of the finest band
 _COARSEST = 16.0  # the sigma, in pixels, that the bands go up to
+_LEAST_COVERAGE = 1e-3
 
 #: The coherence that chance gives the first band in that window; the second gets twice as much.
 _CHANCE = 0.045
@@ -35,35 +37,33 @@ class Survey:
     @classmethod
     def of(cls, pyramid: Pyramid, lattice: Lattice, sigma: float, *known: Floats) -> Self:
         """Survey the bands from `sigma` up. The first of them are `known` on the lattice."""
-        window = _WINDOW * sigma
-        grid = pyramid.grid(max(window * 0.8, lattice.step[0]))
-        bands = [resample(moments, lattice, grid, window) for moments in known]
-        for scale in _scales(sigma)[len(known) :]:
-            cells = pyramid.grid(2 * scale)
-            bands.append(
-                resample(band_moments(pyramid, scale, cells), cells, grid, max(window, 1.5 * scale))
-            )
-        moments = np.stack(bands, axis=1)
-        measured = moments[COVERAGE] > 1e-3
-        energy = measured * moments[ENERGY] / (moments[COVERAGE] + TINY) + TINY
-        coherence = np.sqrt(((moments[HARMONICS] / (moments[ENERGY] + TINY)) ** 2).sum(axis=0) / 3)
+        grid = pyramid.grid(max(0.8 * _WINDOW * sigma, lattice.step[0]))
+        energy, coherence = _bands(pyramid, grid, sigma, lattice, known)
         advantage = (coherence[1] - 2 * _CHANCE) / np.maximum(coherence[0] - _CHANCE, _CHANCE)
-        share = measured[1] * np.interp(advantage, _TAKEOVER, (0, 1))
-        fine, coarse = (_grain(energy[k + 1] / energy[k]) * 2**k for k in (0, 1))
-        wavenumber = _wavenumber(energy * coherence + TINY, sigma)
-        found = measured[0] & (wavenumber > 0)
-        planes = [
-            share,
-            sigma * (fine + share * (coarse - fine)),
-            np.where(found, wavenumber, 0),
-            found,
-            np.ones_like(share),
-        ]
-        share, grain, wavenumber, found, whole = resample(
-            np.array(planes, np.float32), grid, lattice, 0.5 * grid.step[0]
-        )
-        spacing = np.where(found > 0.5 * whole, 2 * np.pi * found / (wavenumber + TINY), np.nan)
+        share = np.interp(advantage, _TAKEOVER, (0, 1))
+        fine, coarse = (_grain(energy[k + 1] / energy[k]) * sigma * 2**k for k in (0, 1))
+        wavenumber = _wavenumber(energy * coherence + TINY, sigma) * (coherence[0] > 0)
+        planes = share, fine + share * (coarse - fine), wavenumber, wavenumber > 0
+        stack = np.array([*planes, np.ones_like(share)], np.float32)
+        share, grain, wavenumber, found, whole = resample(stack, grid, lattice, grid.step[0] / 2)
+        spacing = np.where(found > whole / 2, 2 * np.pi * found / (wavenumber + TINY), np.nan)
         return cls(spacing, share / whole, grain / whole)
+
+
+def _bands(
+    pyramid: Pyramid, grid: Lattice, sigma: float, lattice: Lattice, known: Sequence[Floats]
+) -> tuple[Floats, Floats]:
+    """Each band's energy on the grid, and the share of it that has a direction, or several."""
+    window = _WINDOW * sigma
+    bands = [resample(moments, lattice, grid, window) for moments in known]
+    for scale in _scales(sigma)[len(known) :]:
+        cells = pyramid.grid(2 * scale)
+        moments = band_moments(pyramid, scale, cells)
+        bands.append(resample(moments, cells, grid, max(window, 1.5 * scale)))
+    moments = np.stack(bands, axis=1)
+    moments *= moments[COVERAGE] > _LEAST_COVERAGE
+    harmonics = moments[HARMONICS] / (moments[ENERGY] + TINY)
+    return moments[ENERGY] / (moments[COVERAGE] + TINY) + TINY, np.sqrt((harmonics**2).sum(0) / 3)
 
 
 def survey_reach(sigma: float) -> float:
@@ -80,7 +80,7 @@ def _grain(gain: Floats) -> Floats:
 
     White noise that was blurred by b has the energy s^6 / (s^2 + b^2)^4 in the band at s.
     """
-    root = (np.clip(gain, 0.25, 12) / 64) ** 0.25
+    root = (np.clip(gain, 0.25, 45) / 64) ** 0.25
     return np.asarray(np.sqrt(3 * root / (1 - root)))
 
 

@@ -1,6 +1,5 @@
 """What each cell of the lattice has to say about direction, before any window."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +7,18 @@ import numpy as np
 from ...arrays import Floats
 from ...lattice import Lattice
 from ...progress import Progress, part
-from .bands import COVERAGE, ENERGY, Pyramid, band_moments, noise_energy, slope_moments
+from .bands import (
+    COVERAGE,
+    ENERGY,
+    Pyramid,
+    band_moments,
+    band_noise_gain,
+    noise_energy,
+    slope_moments,
+    slope_noise_gain,
+)
 from .filters import TINY, blur
-from .signal import FAINT, Signal
+from .signal import FAINT, Scale, Signal
 from .survey import Survey
 
 _CONTRAST_WINDOW = 1.5  # in sigmas of the filter
@@ -28,17 +36,15 @@ class Votes:
     signal: Signal
 
 
-def fibre_votes(
-    pyramid: Pyramid, lattice: Lattice, sigma: float, typical: float, progress: Progress
-) -> Votes:
-    """Votes at scale `sigma`, or at twice that where the finer band is drowned in noise."""
-    in_cells = sigma / lattice.step[0]
+def fibre_votes(pyramid: Pyramid, lattice: Lattice, scale: Scale, progress: Progress) -> Votes:
+    """Votes at the filter's scale, or at twice that where the finer band is drowned in noise."""
+    sigma, typical, in_cells = scale.sigma, scale.typical, scale.sigma / lattice.step[0]
     fine = band_moments(pyramid, sigma, lattice, part(progress, 0, 0.3))
     coarse = band_moments(pyramid, 2 * sigma, lattice, part(progress, 0.3, 0.6))
     survey = Survey.of(pyramid, lattice, sigma, fine, coarse)
     progress(0.8)
-    noise = noise_energy(pyramid, 1.5 / (math.pi * sigma**2), lattice)
-    signal = Signal.of(fine, noise, typical, in_cells)
+    noise = noise_energy(pyramid, band_noise_gain(sigma), lattice)
+    signal = Signal.of(fine, noise, scale, lattice.step[0])
     progress(0.9)
     level(fine, in_cells, typical, 1 - survey.coarse_share)
     if survey.coarse_share.any():
@@ -47,15 +53,12 @@ def fibre_votes(
     return Votes(fine, survey.grain, survey.spacing, signal)
 
 
-def shading_votes(
-    pyramid: Pyramid, lattice: Lattice, sigma: float, typical: float, progress: Progress
-) -> Votes:
+def shading_votes(pyramid: Pyramid, lattice: Lattice, scale: Scale, progress: Progress) -> Votes:
     """Votes for the lines of equal brightness."""
-    in_cells = sigma / lattice.step[0]
-    slopes = slope_moments(pyramid, sigma, lattice)
-    progress(0.7)
-    noise = noise_energy(pyramid, 0.25 / (math.pi * sigma**2), lattice)
-    signal = Signal.of(slopes, noise, typical, in_cells)
+    sigma, typical, in_cells = scale.sigma, scale.typical, scale.sigma / lattice.step[0]
+    slopes = slope_moments(pyramid, sigma, lattice, part(progress, 0, 0.8))
+    noise = noise_energy(pyramid, slope_noise_gain(sigma), lattice)
+    signal = Signal.of(slopes, noise, scale, lattice.step[0])
     level(slopes, in_cells, typical)
     grain, spacing = (np.full(lattice.shape, value, np.float32) for value in (sigma, np.nan))
     return Votes(slopes, grain, spacing, signal)

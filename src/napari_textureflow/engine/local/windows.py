@@ -12,7 +12,7 @@ from ...progress import Progress
 from ..runtime import kernel
 from .bands import CELL, ENERGY
 from .filters import TINY, blur
-from .profiles import highest_peak, pointwise, profile_at
+from .profiles import HEIGHT, highest_peak, pointwise, profile_at
 from .votes import Votes
 
 #: Keeps a fitted slope small where the votes all lie along one line. In squared sigmas.
@@ -51,8 +51,9 @@ class Window:
         return cls(beyond_cells, moments, pointwise(highest_peak, 3, moments), chance)
 
     @property
-    def height(self) -> Floats:
-        return self.peak[2]
+    def coherence(self) -> Floats:
+        """The share of the energy in the highest peak."""
+        return np.asarray(self.peak[HEIGHT] / (self.moments[ENERGY] + TINY))
 
 
 def smooth_window(sigma: float) -> float:
@@ -138,9 +139,11 @@ def _give_way(
 ) -> None:
     """Move from `wide` to `narrow`, as far as the narrow window's `peak` beats the wide `fit`."""
     for i in range(np.uint64(start), np.uint64(stop)):
-        coherence = peak[2, i] / (moments[ENERGY, i] + TINY)
+        coherence = peak[HEIGHT, i] / (moments[ENERGY, i] + TINY)
         scatter = max(np.float32(1) - coherence, np.float32(0)) + _DOUBT
-        gain = peak[2, i] / chance[0, i] * (peak[2, i] - fit[0, i]) / chance[0, i] / scatter
+        gain = (
+            peak[HEIGHT, i] / chance[0, i] * (peak[HEIGHT, i] - fit[0, i]) / chance[0, i] / scatter
+        )
         gain = max(gain, np.float32(0))
         share = gain * gain / (gain * gain + caution * caution)
         if wide[0, i] * narrow[0, i] + wide[1, i] * narrow[1, i] < _MIXABLE:

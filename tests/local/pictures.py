@@ -1,0 +1,30 @@
+"""Small images with known directions."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def stripes(angle, spacing, size=128):
+    rows, cols = np.mgrid[:size, :size]
+    across = rows * np.cos(np.radians(angle)) + cols * np.sin(np.radians(angle))
+    return np.sin(2 * np.pi * across / spacing)
+
+
+def clutter(seed, size=128, grain=0.0):
+    """Noise without a direction, with a deviation of 1."""
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(size, size)), grain)
+    return noise / noise.std()
+
+
+def radius(size):
+    rows, cols = np.mgrid[:size, :size] - (size - 1) / 2
+    return np.hypot(rows, cols)
+
+
+def error(found, truth):
+    return abs((found - truth + 90) % 180 - 90)
+
+
+def on_lattice(flow, image):
+    """An image's values at the points of a flow."""
+    return image[np.ix_(*flow.lattice.nearest_pixels(flow.image_shape))]
