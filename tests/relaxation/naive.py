@@ -22,11 +22,15 @@ def supports(table, orientation, curvature, confidence, row, col, own_orientatio
     return total
 
 
-def updated(confidence, support, delta, beta, rho_min):
-    """Equation 12 with section 3.4's normalisation, for a support in units of s_max."""
+def normalised(support, beta, rho_min):
+    """Section 3.4, for a support in units of s_max."""
     s_min = rho_min / 2
-    normalised = ((1 + beta) * support - beta - s_min) / (1 - s_min)
-    return min(1, max(0, confidence + delta * normalised))
+    return ((1 + beta) * support - beta - s_min) / (1 - s_min)
+
+
+def updated(confidence, support, delta, beta, rho_min):
+    """Equation 12."""
+    return min(1, max(0, confidence + delta * normalised(support, beta, rho_min)))
 
 
 def disc_sum(plane, radius):

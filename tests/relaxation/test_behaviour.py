@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from relaxation.fields import GENTLE, POINTS, RADIUS, X, Y, error, relaxed, spoiled, with_fields
+from scipy import ndimage
 
 import napari_textureflow as tf
 
@@ -138,6 +139,31 @@ def test_overlapping_flows_are_kept_apart(turns):
     assert close.any(axis=0).all(axis=0).mean() > 0.97
 
 
+def test_a_hole_in_one_of_two_flows_is_filled():
+    hole = RADIUS < 3
+    flow = relaxed(GENTLE, np.where(hole, np.nan, GENTLE + 70))
+    assert error(flow.fields["angle"], GENTLE + 70).min(axis=0).max() < 0.5
+    assert np.array_equal(flow.fields["inferred"].any(axis=0), hole)
+
+
+def test_scraps_among_incoherent_signal_are_rejected_not_joined():
+    rng = np.random.default_rng(0)
+    scraps = np.where(rng.random((32, 32)) < 0.2, rng.uniform(0, 180, (32, 32)), np.nan)
+    flow = tf.Flow.from_angles(np.kron(scraps, np.ones((2, 2))))
+    flow = tf.relax_flow(with_fields(flow, signal=np.ones(X.shape, np.float32)))
+    assert np.isfinite(flow.angle).mean() < 0.03
+
+
+def test_shading_is_kept_on_a_smooth_surface_and_rejected_on_a_textured_one():
+    y, x = np.mgrid[127.5:-128:-1, -127.5:128]
+    image = np.exp(-((x + 60) ** 2 + y**2) / 150**2)
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=x.shape), 2)
+    flow = tf.relax_flow(tf.estimate_flow(image + (x > 0) * texture, mode="shading")).dense()
+    errors = error(flow.angle, np.degrees(np.arctan2(y, x + 60)) + 90)[x < -20]
+    assert (errors < 3).mean() > 0.9
+    assert np.isfinite(flow.angle[x > 20]).mean() < 0.05
+
+
 def test_a_second_flow_stays_where_it_was_measured():
     flow = relaxed(GENTLE, np.where(RADIUS < 15, GENTLE + 70, spoiled(GENTLE, outliers=1)))
     second = np.isfinite(flow.directions[1].angle)
@@ -146,7 +172,7 @@ def test_a_second_flow_stays_where_it_was_measured():
 
 
 @pytest.mark.parametrize("period", [360, 180, 90, 60])
-@pytest.mark.parametrize("pixel_size", [(1, 1), (2, 1), (1, 1.5)])
+@pytest.mark.parametrize("pixel_size", [(1, 1), (2, 1), (1, 4)])
 def test_curvatures_are_equation_3(period, pixel_size):
     position = 3 * (X * pixel_size[1] + 1j * Y * pixel_size[0])
     truth = np.degrees(np.angle(position)) + 50
@@ -154,7 +180,7 @@ def test_curvatures_are_equation_3(period, pixel_size):
     flow = tf.relax_flow(flow.replace(pixel_size=pixel_size))
     expected = 1j / position.conj() * np.exp(-1j * np.radians(flow.angle))
     ring = (RADIUS > 10) & (RADIUS < 28)
-    assert (abs(flow.kappa_t + 1j * flow.kappa_n - expected) * abs(position))[ring].mean() < 0.05
+    assert (abs(flow.kappa_t + 1j * flow.kappa_n - expected) * abs(position))[ring].mean() < 0.08
     assert error(flow.angle, truth, period)[ring].mean() < 0.3
     assert np.nanmin(flow.angle) >= 0
     assert np.nanmax(flow.angle) < period

@@ -74,7 +74,7 @@ def test_an_iteration_is_equation_12(period, beta):
     assert (chosen >= supports.max(axis=1) - network.LOYALTY - 1e-6).all()
     expected = [naive.updated(*pair, 0.25, beta, 0.3) for pair in zip(before, chosen, strict=True)]
     assert_allclose(state.confidence, expected, atol=1e-5)
-    assert_allclose(reports, [np.dot(expected, (1 + beta) * chosen - beta)], rtol=1e-4)
+    assert_allclose(reports, [np.dot(expected, naive.normalised(chosen, beta, 0.3))], rtol=1e-4)
 
 
 def test_supports_left_out_of_date_change_no_decision():
@@ -84,8 +84,8 @@ def test_supports_left_out_of_date_change_no_decision():
     network.settle(slots, state, context, AXIAL, settings, silent, silent, fill=False)
     supports = naive_supports(AXIAL, state.nodes, shape)
     held = supports[np.arange(len(supports)), state.nodes["curvature"]]
-    assert 0.2 < state.alive(settings).mean() < 0.6
-    assert_array_equal(state.alive(settings), held >= settings.rho_min / 2)
+    assert 0.2 < state.alive.mean() < 0.6
+    assert_array_equal(state.alive, held >= settings.rho_min / 2)
 
 
 @pytest.mark.parametrize("curvature", [0, 1, 0 + 2j, -1 + 1j])

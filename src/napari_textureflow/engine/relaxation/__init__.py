@@ -51,7 +51,7 @@ def relax_plane(
     """
     shape = fields["angle"].shape
     usable = np.isfinite(fields["angle"])
-    points = max(np.count_nonzero(fields["signal"]), 1)
+    points = int(np.count_nonzero(fields["signal"])) or 1
     consistencies = np.zeros(len(periods))
     textures = []
     for index, period in enumerate(periods):
@@ -93,15 +93,18 @@ def _relax_texture(
         on_iteration,
     )
     refined = refine(found, measured, labels, part(progress, 0.5, 0.9))
-    flows = {"point": found.slots.point, "inferred": refined.inferred}
-    flows["confidence"] = found.confidence(refined.inferred)
-    (source,) = elementwise(lambda index: (measured.source[index],), refined.measurement)
-    del measured, found
+    confidence = found.confidence(refined.inferred)
+    flows = {"point": found.slots.point, "inferred": refined.inferred, "confidence": confidence}
+    source = measured.source.take(refined.measurement)
+    del measured, found  # to make room
     for name in fields.keys() & _CARRIED:
         progress(0.9)
         flows[name] = refined.carry(fields[name], source)
     reported = elementwise(partial(_in_flow_frame, labels), *refined.helicoids)
-    return flows | dict(zip(("angle", "kappa_t", "kappa_n"), reported, strict=True))
+    flows |= zip(("angle", "kappa_t", "kappa_n"), reported, strict=True)
+    kept = refined.distinct(confidence)
+    del refined, reported, confidence
+    return flows if kept.all() else {name: flows.pop(name)[kept] for name in list(flows)}
 
 
 def _starting_state(fields: Fields, measured: Measurements, labels: Labels) -> State:
@@ -117,7 +120,7 @@ def _starting_state(fields: Fields, measured: Measurements, labels: Labels) -> S
 
     orientation, curvature = elementwise(quantise, measured.source, measured.angle)
     # Having been measured makes a direction at least as likely as not.
-    return State.starting(orientation, curvature, (1 + measured.confidence) / 2)
+    return State.starting(orientation, curvature, (measured.confidence + 1) / 2)
 
 
 def _in_flow_frame(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array, Floats
+from ...fields import MAX_DIRECTIONS
 from ...progress import Progress
 from ..runtime import inline, kernel
 from .compatibilities import Labels
@@ -13,15 +14,15 @@ from .slots import Slots, run
 
 #: The farthest that a fit looks, in lattice points.
 MAX_REACH = 7.5
-#: A fit looks farther until it has this many measurements.
+#: A fit looks farther until this many measurements lie on it.
 _ENOUGH = 5
-_STEPS = 2
 _RIDGE = 0.004
 #: A measurement this far from the helicoid does not count.
 _TOLERANCE = math.radians(40)
 _BATCH = 16
 
 f32 = np.float32
+_Helicoid = tuple[f32, f32, f32]
 
 
 class Helicoids(NamedTuple):
@@ -80,7 +81,7 @@ def fit_helicoids(
 
 # The rows of the scratch array into which a slot's neighbours are gathered.
 _X, _Y, _WEIGHT, _MEASURED, _GRADIENT_X, _GRADIENT_Y = range(6)
-_CAPACITY = 3 * (2 * int(MAX_REACH) + 1) ** 2 + _BATCH
+_CAPACITY = MAX_DIRECTIONS * (2 * int(MAX_REACH) + 1) ** 2 + _BATCH
 
 
 @kernel
@@ -99,18 +100,15 @@ def _fit_rows(
     for row in range(start, stop):
         for slot in range(first[row, 0], first[row, -1]):
             reach, kink = windows.reach[slot], windows.kink[slot]
-            count = _gather(first, columns, scales, guides, evidence, row, slot, reach, near)
-            while count < _ENOUGH and reach < MAX_REACH:
-                reach = min(reach + f32(1), f32(MAX_REACH))
+            guide = guides.angle[slot], guides.gradient_x[slot], guides.gradient_y[slot]
+            while True:
                 count = _gather(first, columns, scales, guides, evidence, row, slot, reach, near)
-            # Whole batches, so that the loop below never leaves its vector form.
-            padded = -(-count // _BATCH) * _BATCH
-            for index in range(count, padded):
-                near[_WEIGHT, index] = 0
-            angle, x, y = guides.angle[slot], guides.gradient_x[slot], guides.gradient_y[slot]
-            for _ in range(_STEPS):
-                angle, x, y = _gauss_newton(near, padded, scales, kink, angle, x, y)
-            fitted.angle[slot], fitted.gradient_x[slot], fitted.gradient_y[slot] = angle, x, y
+                helicoid, members = _gauss_newton(near, count, scales, kink, guide)
+                if members >= _ENOUGH or reach >= MAX_REACH:
+                    break
+                reach = min(reach + f32(1), f32(MAX_REACH))
+            helicoid, _ = _gauss_newton(near, count, scales, kink, helicoid)
+            fitted.angle[slot], fitted.gradient_x[slot], fitted.gradient_y[slot] = helicoid
 
 
 @inline
@@ -139,21 +137,20 @@ def _gather(
             near[_GRADIENT_X, count] = guides.gradient_x[other]
             near[_GRADIENT_Y, count] = guides.gradient_y[other]
             count += np.uintp(weight > 0)
-    return int(count)
+    # Whole batches, so that the fit's loop never leaves its vector form.
+    padded = -(-np.intp(count) // _BATCH) * _BATCH
+    for index in range(np.intp(count), padded):
+        near[_WEIGHT, index] = 0
+    return int(padded)
 
 
 @inline
 def _gauss_newton(
-    near: Floats,
-    count: int,
-    scales: _Scales,
-    kink: f32,
-    angle: f32,
-    gradient_x: f32,
-    gradient_y: f32,
-) -> tuple[f32, f32, f32]:
-    """One step of reweighted least squares."""
-    w = wu = wv = wuu = wuv = wvv = wr = wur = wvr = f32(0)
+    near: Floats, count: int, scales: _Scales, kink: f32, helicoid: _Helicoid
+) -> tuple[_Helicoid, f32]:
+    """One step of reweighted least squares, and how many measurements had a part in it."""
+    angle, gradient_x, gradient_y = helicoid
+    members = w = wu = wv = wuu = wuv = wvv = wr = wur = wvr = f32(0)
     for index in range(count):
         x, y = near[_X, index], near[_Y, index]
         # The helicoid turns by the argument of real + i imag.
@@ -169,6 +166,7 @@ def _gauss_newton(
             * _biweight(residual * residual, scales.angle_tolerance)
             / (f32(1) + bent * bent)
         )
+        members += f32(weight > 0)
         # The derivatives of the turn by the two parts of the gradient.
         u, v = (x * real + y * imag) * inverse, (y * real - x * imag) * inverse
         w, wu, wv = w + weight, wu + weight * u, wv + weight * v
@@ -176,7 +174,7 @@ def _gauss_newton(
         residual *= weight
         wr, wur, wvr = wr + residual, wur + residual * u, wvr + residual * v
     if w < 1e-4:
-        return angle, gradient_x, gradient_y
+        return helicoid, members
 
     # Eliminate the angle. The ridge flattens what the measurements leave open, as across a line.
     mean_u, mean_v, ridge = wu / w, wv / w, w * f32(_RIDGE)
@@ -184,7 +182,8 @@ def _gauss_newton(
     ur, vr = wur - wr * mean_u - ridge * gradient_x, wvr - wr * mean_v - ridge * gradient_y
     inverse = f32(1) / (uu * vv - uv * uv)
     by_x, by_y = (vv * ur - uv * vr) * inverse, (uu * vr - uv * ur) * inverse
-    return angle + wr / w - mean_u * by_x - mean_v * by_y, gradient_x + by_x, gradient_y + by_y
+    angle += wr / w - mean_u * by_x - mean_v * by_y
+    return (angle, gradient_x + by_x, gradient_y + by_y), members
 
 
 @inline

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ... import angles
 from ...arrays import Array, Floats
 from ...progress import Progress, part
 from ...settings import Settings
@@ -56,7 +55,8 @@ def label_flows(
 
     def run(slots: Slots, state: State, stage: Progress, fill: bool) -> Array:
         settle(slots, state, context, labels, settings, stage, on_iteration, fill=fill)
-        return _distinct(slots, state, state.alive(settings), labels)
+        orientation, count = state.nodes["orientation"], labels.orientations
+        return slots.distinct(state.alive, orientation, count, SAME_FLOW, state.support)
 
     kept = run(measured.slots, start, part(progress, 0, 0.7), fill=False)
     counts = measured.slots.count(kept)
@@ -85,14 +85,3 @@ def _room(counts: Array, measured: Array, signal: Floats) -> Array:
         majority = 2 * disc_sum(counts > 0, RADIUS) > disc_sum(measured | (signal > 0), RADIUS)
         room[incoherent & ~majority] = 0
     return room
-
-
-def _distinct(slots: Slots, state: State, alive: Array, labels: Labels) -> Array:
-    """The slots that are alive, less any that repeats a better supported flow at its point."""
-    kept = alive.copy()
-    for gap in (1, 2):
-        one = np.flatnonzero((slots.point[gap:] == slots.point[:-gap]) & alive[gap:] & alive[:-gap])
-        first, second = (state.nodes["orientation"][one + k].astype(int) for k in (0, gap))
-        one = one[abs(angles.difference(first, second, labels.orientations)) <= SAME_FLOW]
-        kept[np.where(state.support[one] < state.support[one + gap], one, one + gap)] = False
-    return kept

@@ -6,7 +6,7 @@ LLVM splits the vector to fit whatever registers the processor has.
 
 from typing import Any, TypeAlias
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
@@ -18,7 +18,7 @@ _SUMS = ir.VectorType(ir.IntType(32), LANES)
 _ROW = ir.VectorType(ir.IntType(16), LANES)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     pass
 
 
@@ -62,11 +62,11 @@ def _largest(typing: Any, sums: Any) -> Any:
 
 
 #: ``zeros()``: a vector of zeros.
-zeros = intrinsic(_zeros)
+zeros: Any = intrinsic(_zeros)
 #: ``add_row(sums, table, row, weight)``: ``sums + weight * table.reshape(-1, LANES)[row]``, for a
 #: contiguous table of int16.
-add_row = intrinsic(_add_row)
+add_row: Any = intrinsic(_add_row)
 #: ``lane(sums, index)``: ``sums[index]``.
-lane = intrinsic(_lane)
+lane: Any = intrinsic(_lane)
 #: ``largest(sums)``: ``sums.argmax()``.
-largest = intrinsic(_largest)
+largest: Any = intrinsic(_largest)

@@ -51,7 +51,7 @@ class State(NamedTuple):
         return cls(np.zeros(count, NODE), nothing, nothing.copy(), nothing - 1)
 
     @classmethod
-    def starting(cls, orientation: Array, curvature: Array, confidence: Floats) -> Self:
+    def starting(cls, orientation: Array, curvature: Array, confidence: Array) -> Self:
         state = cls.vacant(len(confidence))
         state.nodes["orientation"], state.nodes["curvature"] = orientation, curvature
         state.nodes["level"], state.confidence[:] = np.rint(confidence * LEVELS), confidence
@@ -63,9 +63,10 @@ class State(NamedTuple):
         parallel_map(lambda k: state[k].put(targets, self[k].take(sources)), range(len(self)))
         return state
 
-    def alive(self, settings: Settings) -> Array:
-        """Whether each confidence is heading for 1."""
-        return (self.confidence > 0) & (self.support >= s_min(settings))
+    @property
+    def alive(self) -> Array:
+        """Whether each slot's flow is more likely than not."""
+        return self.confidence > 0.5
 
 
 class _Rule(NamedTuple):
@@ -74,22 +75,18 @@ class _Rule(NamedTuple):
     table: Array
     widths: Array
     s_max: float
+    #: As a share of s_max.
     s_min: float
     beta: float
     delta: float
     fill: bool
 
 
-def s_min(settings: Settings) -> float:
-    """The support at the straight edge of a flow of confidence rho_min, as a share of s_max."""
-    return settings.rho_min / 2
-
-
 def expected_context(measured: Array) -> Floats:
     """The share of each point's neighbourhood that could support it. s_max shrinks with it."""
     whole = int((2 * half_widths(RADIUS) + 1).sum()) - 1
     share = (disc_sum(measured, RADIUS) - measured) / np.float32(whole)
-    context: Floats = LEAST_CONTEXT + (1 - LEAST_CONTEXT) * share
+    context: Array = LEAST_CONTEXT + (1 - LEAST_CONTEXT) * share
     return context
 
 
@@ -110,7 +107,8 @@ def settle(
     `on_iteration` gets the sum of the local consistencies.
     """
     table, s_max = compatibilities(labels)
-    constants = table, half_widths(RADIUS), s_max * LEVELS, s_min(settings), settings.beta
+    s_min = settings.rho_min / 2  # what a flow of that confidence gives at its edge (figure 10B)
+    constants = table, half_widths(RADIUS), s_max * LEVELS, s_min, settings.beta
     rows, cols = slots.shape
     # All nodes change at once, so what neighbours read is double-buffered.
     nodes = [state.nodes, np.empty_like(state.nodes)]
@@ -155,17 +153,18 @@ def _update(
     disturbance = np.empty((2, moves.shape[1]), np.float32)
     per_level = np.float32((1 + rule.beta) * LARGEST / rule.s_max)
     for row in range(start, stop):
-        _sum_squares(moves, row, disturbance)
+        _box_sums(moves, row, disturbance)
         for col in range(moves.shape[1]):
             next_moves[row + _REACH, col] = 0
         consistency = change = 0.0
-        for slot in range(np.uintp(first[row, 0]), np.uintp(first[row, -1])):
-            node, col = nodes[slot], np.uintp(columns[slot])
+        for slot in range(first[row, 0], first[row, -1]):
+            node, col = nodes[slot], columns[slot]
             next_nodes[slot] = node
             before, share = confidence[slot], support[slot]
+            local = before * _normalised(share, rule.s_min)
             slack[slot] -= disturbance[1, col] * per_level
             if slack[slot] >= 0 and (before == 0 or before == 1):
-                consistency += before * share
+                consistency += local
                 continue
 
             updated = next_nodes[slot]
@@ -175,24 +174,30 @@ def _update(
                 share = np.float32((1 + rule.beta) * best / s_max - rule.beta)
                 # Until it has run out, the support cannot have crossed s_min.
                 slack[slot] = abs(share - rule.s_min) * context[row, col]
-            normalised = (share - rule.s_min) / (1 - rule.s_min)
+            normalised = _normalised(share, rule.s_min)
             after = np.float32(min(max(before + rule.delta * normalised, 0.0), 1.0))
-            if after == 0 and rule.fill:
-                slack[slot] = 0
+            if after == 0 and rule.fill:  # look for a flow now, and again at any change nearby
+                slack[slot] = -before
             updated.level = np.rint(after * LEVELS)
             levels = np.intp(node.level), np.intp(updated.level)
             switched = updated.curvature != node.curvature
             moved = max(levels) if switched else max(levels) - min(levels)
-            next_moves[row + _REACH, np.intp(col) + _REACH] += moved
+            next_moves[row + _REACH, col + _REACH] += moved
 
-            consistency += after * share
-            change += abs(after * share - before * support[slot])
+            consistency += after * normalised
+            change += abs(after * normalised - local)
             confidence[slot], support[slot] = after, share
         totals[row, 0], totals[row, 1] = consistency, change
 
 
 @inline
-def _sum_squares(moves: Array, row: int, sums: Floats) -> None:
+def _normalised(share: float, s_min: float) -> float:
+    """Section 3.4: 0 at s_min, and 1 at s_max."""
+    return (share - s_min) / (1 - s_min)
+
+
+@inline
+def _box_sums(moves: Array, row: int, sums: Floats) -> None:
     """Put in ``sums[1]`` the total of `moves`, which is padded, around each point of `row`."""
     for col in range(moves.shape[1]):
         total = np.int32(0)
@@ -219,9 +224,9 @@ def _choose(
     s_max: float,
 ) -> int:
     """Give the slot its best supported node, and return that support."""
-    node, chosen, col = nodes[slot], next_nodes[slot], np.intp(columns[slot])
+    node, chosen, col = nodes[slot], next_nodes[slot], int(columns[slot])
     if confidence > 0 or not rule.fill:
-        sums = _supports(rule, first, columns, nodes, row, col, np.intp(node.orientation))
+        sums = _supports(rule, first, columns, nodes, row, col, int(node.orientation))
         curvature = lanes.largest(sums)
         if node.curvature == ANY_CURVATURE or (
             lanes.lane(sums, curvature) > lanes.lane(sums, node.curvature) + LOYALTY * s_max
@@ -229,7 +234,7 @@ def _choose(
             chosen.curvature = curvature
         return lanes.lane(sums, chosen.curvature)
 
-    best, offered = 0, _on_offer(rule, first, nodes, next_nodes, row, col, np.intp(slot))
+    best, offered = 0, _on_offer(rule, first, nodes, next_nodes, row, col, slot)
     for orientation in range(rule.table.shape[3] if offered else 0):
         if offered >> orientation & 1:
             sums = _supports(rule, first, columns, nodes, row, col, orientation)

@@ -19,6 +19,8 @@ from .slots import Slots, disc_sum, elementwise
 
 #: A measurement this far from a flow does not belong to it.
 BELONGS = math.radians(30)
+#: Two fits this close, at one point, are one flow.
+MERGED = math.radians(15)
 #: The shortest reach, which still gives curvatures, and the noise that needs the longest.
 MIN_REACH, LOUD = 2.3, math.radians(5)
 #: How far residuals are pooled, in lattice points.
@@ -42,8 +44,15 @@ class Refined:
     measurement: Array
     inferred: Array
 
+    def distinct(self, merit: Floats) -> Array:
+        """All slots but any whose fit has slid onto a better flow at its point."""
+        every, tolerance = np.ones_like(self.inferred), MERGED * self.labels.shrink
+        return self.slots.distinct(
+            every, self.helicoids.angle, self.labels.period, tolerance, merit
+        )
+
     def carry(self, field: Floats, source: Array) -> Floats:
-        """Each flow's entry in `field`, at the flat index `source`, or else its neighbours' mean."""
+        """`field` at each flow's flat index `source`; if inferred, the mean of its neighbours."""
         values = field.take(source)
         values[self.inferred] = np.nan
         flows = self.slots, self.labels, self.helicoids.angle

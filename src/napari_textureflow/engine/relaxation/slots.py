@@ -6,7 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from ... import angles
 from ...arrays import Array, Floats
+from ...fields import MAX_DIRECTIONS
 from ...progress import Progress, silent
 from ..runtime import in_bands, inline, kernel
 
@@ -64,6 +66,19 @@ class Slots:
         """How many of the chosen slots each point has."""
         return self.total(chosen.astype(np.float32)).astype(np.uint8)
 
+    def distinct(
+        self, chosen: Array, angle: Array, period: float, tolerance: float, merit: Floats
+    ) -> Array:
+        """The chosen slots, less any within `tolerance` of one with more merit at its point."""
+        kept = chosen.copy()
+        for gap in range(1, MAX_DIRECTIONS):
+            pairs = (self.point[gap:] == self.point[:-gap]) & chosen[gap:] & chosen[:-gap]
+            one = np.flatnonzero(pairs)
+            turn = angles.difference(angle[one].astype(np.float32), angle[one + gap], period)
+            one = one[abs(turn) <= tolerance]
+            kept[np.where(merit[one] < merit[one + gap], one, one + gap)] = False
+        return kept
+
     def total(self, values: Floats) -> Floats:
         """The plane of the sums of `values` over each point's slots."""
         plane = np.zeros(self.shape, np.float32)
@@ -107,7 +122,8 @@ def disc_sum(plane: Array, radius: float) -> Floats:
 
 def closing(region: Array, radius: float) -> Array:
     """`region` with every gap filled that is too narrow for a disc."""
-    return disc_sum(disc_sum(region, radius) == 0, radius) == 0
+    far = disc_sum(region, radius) == 0
+    return np.logical_not(disc_sum(far, radius))
 
 
 @inline
