@@ -24,7 +24,7 @@ from .windows import Window, caution, strongest_direction
 
 #: The score at which the confidence is a half.
 _EVEN_ODDS = 3.0
-#: Two passes of the widest window leave next to nothing beyond this many of its sigmas.
+#: The passes of the widest window leave next to nothing beyond this many of its sigmas.
 _WINDOW_REACH = 4.5
 
 

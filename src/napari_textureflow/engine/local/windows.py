@@ -25,6 +25,8 @@ _MIXABLE = np.float32(math.cos(math.radians(60)))
 _CHANCE = np.float32(0.2)
 #: The gain in log likelihood at which a smooth flow's window gives way to a narrower one.
 _CAUTION = 25.0
+#: A mean gain up to this may be chance. No point adds more than the second number to the mean.
+_CHANCE_GAIN, _MOST_GAIN = np.float32(1.4), np.float32(8)
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,8 @@ def strongest_direction(
         if rank == 0:
             phasors = own
         else:
-            fit = pointwise(profile_at, 3, window.moments, phasors)
-            evidence = window.moments, window.chance, window.peak, fit
-            phasors = pointwise(_give_way, 2, phasors, own, *evidence, np.float32(caution))
+            shares = _narrow_shares(votes, window, phasors, caution, windows[0].sigma)
+            phasors = pointwise(_mix, 2, phasors, own, shares)
         progress((rank + 1) / len(windows))
     return phasors
 
@@ -124,30 +125,30 @@ def _turn_by_plane(phasors: Floats, sums: Floats, start: int, stop: int, out: Fl
         out[0, i], out[1, i] = (cos - turn * sin) * length, (sin + turn * cos) * length
 
 
+def _narrow_shares(
+    votes: Votes, window: Window, wide: Floats, caution: float, around: float
+) -> Floats:
+    """Two reasons, each up to 1, for a narrower window to overrule the `wide` phasors.
+
+    It gains much likelihood at the point itself, as at a boundary, or a little at all the points
+    `around` it, as on gently crimped fibres.
+    """
+    height, fit = window.peak[HEIGHT], pointwise(profile_at, 3, window.moments, wide)[0]
+    scatter = np.maximum(1 - window.coherence, 0) + _DOUBT
+    gain = np.maximum(height / window.chance * (height - fit) / window.chance / scatter, 0)
+    weight = votes.moments[ENERGY]
+    total, whole = blur(np.stack([weight * np.minimum(gain, _MOST_GAIN), weight]), around)
+    widespread = np.minimum(2 - 2 * _CHANCE_GAIN * whole / (total + TINY), 1)
+    return np.stack([gain**2 / (gain**2 + np.float32(caution**2) + TINY), widespread])
+
+
 @kernel
-def _give_way(
-    wide: Floats,
-    narrow: Floats,
-    moments: Floats,
-    chance: Floats,
-    peak: Floats,
-    fit: Floats,
-    caution: np.float32,
-    start: int,
-    stop: int,
-    out: Floats,
-) -> None:
-    """Move from `wide` to `narrow`, as far as the narrow window's `peak` beats the wide `fit`."""
+def _mix(wide: Floats, narrow: Floats, shares: Floats, start: int, stop: int, out: Floats) -> None:
+    """Move from `wide` toward `narrow`. Only a gain at the point itself can make it jump."""
     for i in range(np.uint64(start), np.uint64(stop)):
-        coherence = peak[HEIGHT, i] / (moments[ENERGY, i] + TINY)
-        scatter = max(np.float32(1) - coherence, np.float32(0)) + _DOUBT
-        gain = (
-            peak[HEIGHT, i] / chance[0, i] * (peak[HEIGHT, i] - fit[0, i]) / chance[0, i] / scatter
-        )
-        gain = max(gain, np.float32(0))
-        share = gain * gain / (gain * gain + caution * caution)
+        share = max(shares[0, i], shares[1, i])
         if wide[0, i] * narrow[0, i] + wide[1, i] * narrow[1, i] < _MIXABLE:
-            share = np.float32(gain > caution)
+            share = np.float32(shares[0, i] > 0.5)
         cos = wide[0, i] + share * (narrow[0, i] - wide[0, i])
         sin = wide[1, i] + share * (narrow[1, i] - wide[1, i])
         length = np.float32(1) / np.sqrt(cos * cos + sin * sin)
