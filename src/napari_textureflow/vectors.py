@@ -148,8 +148,8 @@ def _read_columns(table: Any, frame_names: list[str]) -> dict[str, Array]:
     if not np.all((columns["confidence"] >= 0) & (columns["confidence"] <= 1)):
         raise ValueError("The vectors' confidence must be from 0 to 1.")
     usable = np.isfinite(columns["angle"]) | (columns.get("signal", 0) > 0)
-    if np.isnan(columns["row"] + columns["col"])[usable].any():
-        raise ValueError("Some vectors have no position. Give each a row and a col, or remove it.")
+    if (lost := usable & np.isnan(columns["row"] + columns["col"])).any():
+        raise ValueError(f"Vector {lost.argmax() + 1} has no position. Give it one, or remove it.")
     return _take(columns, usable)
 
 

@@ -68,11 +68,13 @@ def test_a_study_makes_its_choices_once_and_keeps_them_for_later_images():
     assert not written(run("estimate in -o in/out --settings in/out/textureflow-settings.json"))
 
 
-def test_a_study_at_two_magnifications_is_measured_in_one_unit():
+@pytest.mark.parametrize("one_by_one", [False, True])
+def test_a_study_at_two_magnifications_is_measured_in_one_unit(one_by_one):
     for name, size, unit, wavelength in (("a", 0.5, "µm", 8), ("b", 250, "nm", 16)):
         sizes = {"PhysicalSizeX": size, "PhysicalSizeXUnit": unit}
         write(f"in/{name}.ome.tif", stripes(30, (96, 96), wavelength), metadata=sizes)
-    run("estimate in -o out")
+        if one_by_one or name == "b":
+            run("estimate in -o out")
     coarse, fine = tf.Flow.load("out/a.tflow"), tf.Flow.load("out/b.tflow")
     assert (fine.unit, fine.pixel_length, fine.settings.lengths_in) == ("µm", 0.25, "physical")
     assert fine.settings.window == pytest.approx(coarse.settings.window)

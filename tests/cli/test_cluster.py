@@ -20,7 +20,9 @@ def cluster():
         "worker_dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
     }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+    # Workers that see many cores must still keep to their own threads.
+    workers = {"n_workers": 2, "threads_per_worker": 1, "env": {"NUMBA_NUM_THREADS": "4"}}
+    with distributed.LocalCluster(**workers, **loopback) as cluster:
         yield cluster
 
 

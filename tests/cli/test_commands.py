@@ -11,6 +11,7 @@ from PIL import Image
 
 import napari_textureflow as tf
 from napari_textureflow.recipe import Recipe
+from napari_textureflow.samples import fibres
 
 HALVES = np.repeat([[1, 2]], 32, axis=1).repeat(64, axis=0).astype(np.uint8)
 
@@ -48,6 +49,15 @@ def test_a_saved_recipe_repeats_the_result_exactly():
     assert (flow.relaxed, flow.step, flow.settings.rho_min) == (False, 6, 0.3)
 
 
+def test_the_settings_that_a_flow_reports_repeat_it_exactly():
+    image = fibres(128).image
+    write("a.tif", image)
+    expected = tf.estimate_flow(image)
+    Recipe(expected.settings).save("recipe.json")
+    run("estimate a.tif -o out --settings recipe.json")
+    assert_same(tf.Flow.load("out/a.tflow"), expected, but=["metadata"])
+
+
 @pytest.mark.parametrize("how", ["--patch-box 10 20 48 40", "--patch p.png", "--patch p.tpatch"])
 def test_ways_to_give_a_patch(how):
     image = stripes(30, (96, 96))
@@ -67,7 +77,7 @@ def test_a_hyperstack_keeps_its_frames_channels_and_calibration():
     flow = tf.Flow.load("a.tflow.zarr").compute()
     assert (flow.pixel_size, flow.unit) == ((0.5, 0.5), "µm")
     np.testing.assert_allclose(np.nanmedian(flow.angle, axis=(1, 2)), [50, 90], atol=1)
-    assert np.asarray(Image.open("a.tflow.png")).std() > 10
+    assert np.asarray(Image.open("a.tflow.zarr.png")).std() > 10
 
 
 def test_relax_takes_flows_and_orientationj_tables():

@@ -125,7 +125,7 @@ def test_plain_zarr(tmp_path):
 
 def test_a_zarr_is_never_unpickled(tmp_path):
     zarr.create_array(tmp_path / "a.zarr", data=RGB, zarr_format=2, compressors=numcodecs.Pickle())
-    with pytest.raises(ValueError, match="Python objects|pickle"):
+    with pytest.raises(ValueError, match=r"Cannot read.*pickle"):
         read_image(tmp_path / "a.zarr")
 
 

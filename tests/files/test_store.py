@@ -75,6 +75,13 @@ def test_a_lazy_flow_is_computed_once(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_lazy_flow_with_an_empty_direction_reopens(tmp_path, suffix):
+    flow = Flow.from_angles(np.ones((4, 4)), np.full((4, 4), np.nan))
+    lazy(flow).save(tmp_path / f"a{suffix}")
+    assert_same(Flow.load(tmp_path / f"a{suffix}").compute(), flow.directions[0])
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_cancelled_save_leaves_the_old_file_and_nothing_else(tmp_path, suffix):
     path = tmp_path / f"a{suffix}"
     full_flow().save(path)

@@ -35,11 +35,12 @@ AS_SAVED_ELSEWHERE = {
     "decimal commas": lambda text: rewritten(text, lambda c: c.replace(".", ","), delimiter=";"),
     "quoted": lambda text: rewritten(text, quoting=csv.QUOTE_ALL),
     "R": lambda text: rewritten(text, lambda c: {"": "NA", "True": "TRUE"}.get(c, c)),
+    "minus signs": lambda text: rewritten(text, lambda c: c.replace("-", "\N{MINUS SIGN}")),
     "title": lambda text: 'My "vectors, day 1\n\n' + text,
     "empty rows": lambda text: rewritten(text, rows=lambda r: [*r[:3], [], [""] * 9, *r[3:], []]),
     "sorted": lambda text: rewritten(text, rows=lambda r: [r[0], *r[:0:-1]]),
     "header": lambda text: rewritten(
-        text, rows=lambda r: [[f" {n.upper()} " for n in r[0]], *r[1:]]
+        text, rows=lambda r: [[f" {n.replace('_', ' ').title()} " for n in r[0]], *r[1:]]
     ),
 }
 
@@ -123,6 +124,7 @@ def test_exports_have_orientationj_columns_and_signs(tmp_path):
         (ORIENTATIONJ[:-20], "cut short"),
         (ORIENTATIONJ.replace("-60.000", "sixty"), "line 3: orientation is 'sixty'"),
         (ORIENTATIONJ.replace("3,25", '3,"1,025"'), "line 4: x is '1,025'"),
+        ("X\tY\tOrientation\n750\t5\t30\n1,250\t5\t30\n", "decimals or thousands"),
         (ORIENTATIONJ.replace("30.000", "30,000"), "regular"),
         (ORIENTATIONJ.replace("-60.000", "-60,000"), "regular"),
         (ORIENTATIONJ.replace("Energy", "x"), "two columns named x"),

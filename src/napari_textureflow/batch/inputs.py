@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ..io import flows, images
 
-OVERLAY_SUFFIX = ".tflow.png"
-
+# The endings of results and their overlays, which are never taken for images.
+_OURS = tuple(suffix + picture for suffix in flows.SUFFIXES for picture in ("", ".png"))
 _ENDING = re.compile(r"(\.ome|\.tflow)?\.[^.]*$", re.IGNORECASE)
 _COMPANION_TAG = re.compile(r"[-_. ](cp_)?(mask|label)s?$")
 
@@ -58,7 +58,8 @@ class Companions:
             return lambda _: self.path
         by_name = defaultdict(list)
         for file in self.files:
-            by_name[_COMPANION_TAG.sub("", _key(file))].append(file)
+            for name in {_key(file), _COMPANION_TAG.sub("", _key(file))}:
+                by_name[name].append(file)
         matches = {one: self._best(one, by_name[_key(one)]) for one in inputs}
         claims = defaultdict(set)
         for one, files in matches.items():
@@ -132,7 +133,7 @@ def _in_counting_order(path: Path) -> tuple[str, str]:
 
 
 def _images_at(path: Path) -> list[Path]:
-    if path.name.lower().endswith((OVERLAY_SUFFIX, *flows.SUFFIXES)):
+    if path.name.lower().endswith(_OURS):
         return []
     if not path.is_dir():
         return [path] if path.suffix.lower() in images.SUFFIXES else []

@@ -15,7 +15,7 @@ from ..flow import Flow
 from ..io import flows
 from ..io.atomic import remove_abandoned
 from ..io.header import DamagedFileError, Header
-from .inputs import OVERLAY_SUFFIX, absolute, find_flows, is_folder, stem
+from .inputs import absolute, find_flows, is_folder, stem
 
 _ORIGIN = "origin"
 
@@ -81,7 +81,7 @@ def is_finished(target: Path, job: str) -> bool:
 
 def overlay_path(target: Path) -> Path:
     """Where the picture of a result goes."""
-    return target.with_name(stem(target) + OVERLAY_SUFFIX)
+    return target.with_name(f"{target.name}.png")
 
 
 def names_one_flow(output: Path) -> bool:

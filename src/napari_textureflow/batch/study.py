@@ -16,6 +16,7 @@ from ..io.images import read_image, read_mask
 from ..patch import Patch
 from ..recipe import Recipe
 from ..sampling import CROPS, spread
+from ..settings import LENGTHS
 from .inputs import absolute
 from .outputs import content_digest, job_key, relative
 from .results import shown
@@ -160,6 +161,11 @@ class Study:
             channel_axes=[one.channel_axis for one in sample],
             settings=self.recipe.settings,
         )
+        lengths = sorted(min(one.pixel_size or [0.0]) for one in sample)
+        automatic = not any(getattr(self.recipe.settings, name) for name in LENGTHS)
+        if automatic and all(lengths) and self.calibration is None:
+            # An image outside the sample may have another magnification.
+            settings = settings.converted("physical", lengths[len(lengths) // 2])
         given = self.calibration and self.calibration.converted(self.recipe.unit).pixel_size
         return replace(self.recipe, settings=settings, pixel_size=given or self.recipe.pixel_size)
 
@@ -175,8 +181,10 @@ def _cut(image: Image, box: Box | None, period: float | None) -> Patch:
         )
     window = (..., slice(top, top + height), slice(left, left + width))
     channels = np.asarray(plane.pixels[window])
+    if len(channels) not in (1, 3):
+        channels = channels.mean(axis=0, keepdims=True)
     return Patch(
-        np.moveaxis(channels, 0, -1) if len(channels) == 3 else channels.mean(axis=0),
+        channels[0] if len(channels) == 1 else np.moveaxis(channels, 0, -1),
         mask=None if plane.mask is None else np.asarray(plane.mask[window]),
         pixel_size=image.pixel_size,
         period=period,

@@ -27,6 +27,7 @@ class Console:
             disable=None,
             leave=False,
             miniters=0,
+            smoothing=0,
             bar_format="{percentage:3.0f}% |{bar}| {elapsed}, {remaining} to go",
         )
 

@@ -26,7 +26,9 @@ Format = Annotated[
 SUFFIX_OF = {"tflow": ".tflow", "zarr": ".tflow.zarr", "csv": ".tflow.csv"}
 Overlay = Annotated[
     bool,
-    typer.Option("--overlay", help="Also draw the vectors on the image, as NAME.tflow.png."),
+    typer.Option(
+        "--overlay", help="Also draw the vectors on the image, in a PNG beside each flow."
+    ),
 ]
 SettingsFile = Annotated[
     Path | None,

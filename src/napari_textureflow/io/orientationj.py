@@ -58,7 +58,8 @@ def distribution_table(flow: Flow) -> pd.DataFrame:
 
 def vector_columns(table: TextTable) -> dict[str, Array]:
     """A Vector Field table, as the columns that `flow_from_vectors` takes."""
-    theirs = table.numbers(["x", "y", "slice", "dx", "dy", "orientation", "coherency"])
+    direction = ["orientation"] if "orientation" in table else ["dx", "dy"]
+    theirs = table.numbers(["x", "y", "slice", *direction, "coherency"])
     if "orientation" in theirs:
         angle = theirs["orientation"]
     else:

@@ -29,11 +29,11 @@ _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 def save_zipped(flow: Flow, path: Path, progress: Progress) -> None:
     """Write a ``.tflow``."""
-    attributes = {_ATTRIBUTE: describe(flow)}
     with atomic_path(path) as temporary:
         if flow.is_lazy:
             flow = flow.compute(progress=part(progress, 0, 0.9))
             progress = part(progress, 0.9, 1)
+        attributes = {_ATTRIBUTE: describe(flow)}  # computing drops the directions that are empty
         with ZipStore(temporary, mode="w") as store:
             _write_eagerly(flow, zarr.create_group(store, attributes=attributes), progress)
 

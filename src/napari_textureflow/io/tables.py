@@ -18,6 +18,10 @@ from .atomic import atomic_path
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
+_COMMA_ADVICE = (
+    "Its comma may mark decimals or thousands. "
+    "Save the table with one decimal mark throughout, and no thousands separator."
+)
 _TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -68,26 +72,35 @@ class TextTable:
         """Those of these columns that the table has. Empty cells are NaN."""
         cells = self.cells[[name for name in dict.fromkeys(names) if name in self]]
         columns = {name: cells[name].to_numpy(float) for name in cells.select_dtypes("number")}
-        texts = {
-            name: cells[name].astype("string").str.strip().str.lower().replace(_TRUTHS).fillna("")
-            for name in cells.columns.difference(list(columns))
-        }
-        # In a table that also has decimal points, "1,024" may be a thousand.
-        points = any((values % 1 > 0).any() for values in columns.values()) or any(
-            text.str.contains(".", regex=False).any() for text in texts.values()
-        )
+        texts = {name: _tidy_numbers(cells[name]) for name in cells if name not in columns}
+        decimal_comma = _has_decimal_comma(columns.values(), texts.values())
         for name, text in texts.items():
-            plain = text if points else text.str.replace(",", ".")
+            plain = text.str.replace(",", ".") if decimal_comma else text
             values = pd.to_numeric(plain, errors="coerce")
             wrong = values.isna() & ~text.isin(["", "na", "nan"])
             if wrong.any():
                 line = wrong.idxmax()
+                advice = _COMMA_ADVICE if "," in text[line] else "Write it as a plain number."
                 raise ValueError(
-                    f"{self.path}, line {line}: {name} is {cells[name][line]!r}, which is not a "
-                    "plain number. Use one decimal mark throughout, and no thousands separator."
+                    f"{self.path}, line {line}: {name} is {cells[name][line]!r}. {advice}"
                 )
             columns[name] = values.to_numpy(float, na_value=np.nan)
         return columns
+
+
+def _tidy_numbers(column: pd.Series) -> pd.Series:
+    text = column.astype("string").fillna("").str.strip().str.lower()
+    return text.str.replace("\N{MINUS SIGN}", "-").replace(_TRUTHS)
+
+
+def _has_decimal_comma(numbers: Iterable[Array], texts: Collection[pd.Series]) -> bool:
+    """Whether the table has no decimal point, and a comma that cannot be marking thousands."""
+    if any((values % 1 > 0).any() for values in numbers):
+        return False
+    return not any(text.str.contains(".", regex=False).any() for text in texts) and any(
+        (text.str.contains(",") & ~text.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")).any()
+        for text in texts
+    )
 
 
 def read_table(path: Path, layouts: Sequence[Collection[str]]) -> TextTable:
@@ -123,7 +136,7 @@ def _find_header(
     for number, line in enumerate(islice(io.StringIO(text), _MOST_TITLE_LINES)):
         for separator in _SEPARATORS:
             cells = csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True)
-            names = [name.strip().lower() for name in next(cells, [])]
+            names = ["_".join(name.lower().split()) for name in next(cells, [])]
             if any(set(layout) <= set(names) for layout in layouts):
                 if twice := {name for name in names if name and names.count(name) > 1}:
                     raise ValueError(f"{path} has two columns named {min(twice)}. Remove one.")

@@ -52,11 +52,10 @@ def load_csv_header(path: Path) -> Header:
 
 
 def _parts(flow: Flow, progress: Progress) -> Iterator[pd.DataFrame]:
-    header = describe(flow)
     if flow.is_lazy:
         flow = flow.compute(progress=part(progress, 0, 0.5))
         progress = part(progress, 0.5, 1)
-    description = json.dumps(header | {"background": bool((flow.signal == 0).any())})
+    description = json.dumps(describe(flow) | {"background": bool((flow.signal == 0).any())})
     periods = np.array([texture.period for texture in flow.textures])
     for table in _bands(flow, progress):
         table["period"] = periods[np.maximum(table.get("texture", 1), 1) - 1]

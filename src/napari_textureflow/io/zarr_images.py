@@ -30,7 +30,6 @@ def read_zarr(path: Path, eager_bytes: int) -> StoredImage:
     node: Any = zarr.open(images[0], mode="r")
     multiscale = _multiscale(node)
     array = node[multiscale["datasets"][0]["path"]] if multiscale else node
-    _refuse_code(array)
     axes = _axes(array, multiscale)
     pixels = as_dask(array) if array.nbytes > eager_bytes else array[...]
     return StoredImage(pixels, axes, _calibration(multiscale, axes) if multiscale else None)
@@ -39,12 +38,6 @@ def read_zarr(path: Path, eager_bytes: int) -> StoredImage:
 def _multiscale(node: Any) -> dict[str, Any]:
     # OME-Zarr 0.5 moved its metadata under "ome".
     return dict((node.attrs.get("ome", node.attrs).get("multiscales") or [{}])[0])
-
-
-def _refuse_code(array: AnyArray) -> None:
-    codecs = (*array.filters, *array.compressors)
-    if array.dtype.kind not in "buif" or any("pickle" in repr(one).lower() for one in codecs):
-        raise ValueError("It holds Python objects, or other things than numbers.")
 
 
 def _axes(array: AnyArray, multiscale: dict[str, Any]) -> str:
