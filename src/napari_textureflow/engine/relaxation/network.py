@@ -156,7 +156,7 @@ def _update(
         _box_sums(moves, row, disturbance)
         for col in range(moves.shape[1]):
             next_moves[row + _REACH, col] = 0
-        consistency = change = 0.0
+        consistency = change = np.float64(0)
         for slot in range(first[row, 0], first[row, -1]):
             node, col = nodes[slot], columns[slot]
             next_nodes[slot] = node
@@ -191,9 +191,9 @@ def _update(
 
 
 @inline
-def _normalised(share: float, s_min: float) -> float:
+def _normalised(share: np.float32, s_min: float) -> np.float64:
     """Section 3.4: 0 at s_min, and 1 at s_max."""
-    return (share - s_min) / (1 - s_min)
+    return np.float64((share - s_min) / (1 - s_min))
 
 
 @inline
@@ -232,7 +232,7 @@ def _choose(
             lanes.lane(sums, curvature) > lanes.lane(sums, node.curvature) + LOYALTY * s_max
         ):
             chosen.curvature = curvature
-        return lanes.lane(sums, chosen.curvature)
+        return int(lanes.lane(sums, chosen.curvature))
 
     best, offered = 0, _on_offer(rule, first, nodes, next_nodes, row, col, slot)
     for orientation in range(rule.table.shape[3] if offered else 0):
