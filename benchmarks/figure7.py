@@ -57,6 +57,7 @@ def errors(flow, sample, period):
     return {
         "rotation rms": np.sqrt(np.nanmean(turn**2)),
         "scale rms": np.sqrt(np.nanmean((dense.scale - sample.scale) ** 2)),
+        "scale rms %": 100 * np.sqrt(np.nanmean((dense.scale / sample.scale - 1) ** 2)),
         "answered": np.isfinite(turn).mean(),
     }
 
@@ -84,11 +85,11 @@ def main():
     results = measure(arguments.seed)
     if arguments.each:
         print(results.round(3).to_string(index=False), end="\n\n")
-    means = results.groupby(["field", "method"])[["rotation rms", "scale rms", "answered"]].mean()
+    means = results.groupby(["field", "method"]).mean(numeric_only=True).drop(columns="period")
     for field, published in PUBLISHED.items():
-        means.loc[(field, "published"), :] = (*published, 1.0)
+        means.loc[(field, "published"), :] = (*published, np.nan, 1.0)
     order = pd.MultiIndex.from_product([PUBLISHED, ("published", *METHODS)])
-    print(means.reindex(order).round(3).to_string())
+    print(means.reindex(order).round(3).to_string(na_rep=""))
 
 
 if __name__ == "__main__":

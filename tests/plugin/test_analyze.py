@@ -264,3 +264,37 @@ def test_deleting_the_flow_empties_the_panel(viewer, panel, add_flow, settle):
     assert settle() is None
     assert "no flow yet" in panel.measuring.message.text()
     assert not panel.save_button.enabled
+
+
+def test_a_flow_of_one_frame_of_a_stack_stays_on_that_frame(viewer, panel, settle):
+    stack = np.zeros((3, 128, 128))
+    stack[2, :, 1::2] = 1
+    placement = Placement.of(viewer.add_image(stack)).starting_at([2])
+    flow = placement.place(tf.Flow.from_angles(winding(0.5), step=4))
+    show_layers(viewer, flow_layers(flow, "flow"))
+    on_frames = [np.insert(LEFT, 0, frame, axis=1) for frame in (1, 2)]
+    panel.regions.value = viewer.add_shapes(on_frames)
+    assert settle()["label"].tolist() == [2]
+    for title in ("Colour survey", "Streamlines"):
+        panel.add_picture(title)
+        settle()
+    panel.defects_button.native.click()
+    settle()
+    for name in ("colour survey", "streamlines", "defects"):
+        assert viewer.layers[f"flow {name}"].extent.world[:, 0].tolist() == [2, 2]
+    assert viewer.layers["flow colour survey"].data[0, 9, 8:10].max(axis=-1).clip(
+        0, 1
+    ).tolist() == [0, 1]
+
+
+def test_a_slide_s_pictures_have_a_bounded_size(viewer, panel, settle, monkeypatch):
+    monkeypatch.setattr("napari_textureflow.plugin.analyze.layers._POINTS_A_FRAME", 4096)
+    flow = tf.Flow.from_angles(np.full((256, 256), 30.0), step=200)
+    flow = flow.replace(fields={name: da.from_array(one) for name, one in flow.fields.items()})
+    show_layers(viewer, flow_layers(flow, "flow"))
+    for title in ("Colour survey", "Confidence map"):
+        panel.add_picture(title)
+        settle()
+    for name in ("flow colour survey", "flow confidence"):
+        assert viewer.layers[name].data.shape[:2] == (64, 64)
+        assert viewer.layers[name].extent.world[1] == pytest.approx(51_200, abs=800)

@@ -28,7 +28,7 @@ def test_another_image_s_patch_is_painted_as_the_api_does(viewer, flow, open_pan
         assert press(panel, panel.run_button) == ""
     (coat,) = (layer.data for layer in viewer.layers if "retextured" in layer.name)
     assert np.array_equal(coat[..., :3], tf.synthesize(swatch[8:72, 8:72], flow, seed=5))
-    assert (coat[:, :48, 3] == 255).all()
+    assert (coat[:, :44, 3] == 255).all()
     assert not coat[:, 48:, 3].any()
 
 

@@ -106,8 +106,8 @@ def test_the_rim_is_pulled_to_meet_shifted_lines_and_the_centre_stays():
     pixels, offsets = disc(15, 20, 41)
     painted = rows.ravel() < 20
     costs = seams.pull_costs(
-        lines(rows), 41, 20.0, 20.0, lines(rows - 2), painted, pixels, offsets, 15.0
+        lines(rows), 41, 20.0, 20.0, lines(rows - 1), painted, pixels, offsets, 15.0
     )
     moves = seams.pulled(offsets, seams.best_pulls(costs, 15.0), 15.0) - offsets
-    np.testing.assert_allclose(moves[offsets.imag > 10], 2j, atol=1e-5)
+    np.testing.assert_allclose(moves[offsets.imag > 10], 1j, atol=0.5)
     assert not moves[(offsets.imag < -10) | (offsets == 0)].any()

@@ -17,9 +17,9 @@ def draw_wheel(axes: Axes, period: float, text_colour: str = "black") -> None:
     """Fill `axes` with the legend of the angles' colours."""
     axes.imshow(colour_wheel(256, period), extent=(-1, 1, 1, -1))
     for angle in np.arange(0, period, period / 4 if period >= 180 else period / 2):
-        down, right = 1.35 * to_vector(angle)
+        down, right = 1.42 * to_vector(angle)
         axes.text(right, down, f"{angle:g}°", ha="center", va="center", color=text_colour)
-    axes.set(xlim=(-1.7, 1.7), ylim=(1.7, -1.7))
+    axes.set(xlim=(-1.9, 1.9), ylim=(1.9, -1.9))
     axes.set_axis_off()
 
 

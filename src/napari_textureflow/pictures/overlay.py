@@ -18,7 +18,7 @@ from .strokes import stroke_length, strokes, thin
 _DPI = 150
 _PICTURE_INCHES = 8.0
 _LEGEND_INCHES = 1.5
-_DIMMING = 0.7
+_DIMMING = 0.55
 
 
 def save_overlay(
@@ -84,7 +84,7 @@ def _draw_image(axes: Axes, channels: AnyArray, progress: Progress) -> None:
 def _draw_vectors(axes: Axes, shown: Flow, points_per_pixel: float) -> None:
     ends, angle, period = strokes(shown)
     colours: Array = angle_colours(angle, period)
-    width = float(np.clip(0.14 * stroke_length(shown) * points_per_pixel, 0.6, 2.5))
+    width = float(np.clip(0.18 * stroke_length(shown) * points_per_pixel, 0.6, 2.5))
     lines = list(ends[..., ::-1])
     axes.add_collection(LineCollection(lines, colors=colours, linewidths=width, capstyle="round"))
     polar = period == 360

@@ -4,6 +4,7 @@ import numpy as np
 from magicgui.widgets import FloatSpinBox, SpinBox
 from napari.components import ViewerModel
 from napari.layers import Shapes, Vectors
+from scipy import ndimage
 
 from ..arrays import Array
 from ..flow import Flow
@@ -78,5 +79,13 @@ def _with_alpha(coat: Array, patch: Patch, flow: Flow) -> Array:
         rgba[index][..., :3] = np.rint(
             255 * brightness(np.atleast_3d(coat[index])[..., :3], limits)
         )
-        rgba[index][..., 3] = 255 * np.isfinite(flow.frame(*index).compute().dense().angle)
+        rgba[index][..., 3] = np.rint(255 * _opacity(flow.frame(*index)))
     return rgba
+
+
+def _opacity(flow: Flow) -> Array:
+    """The flow's region, fading toward its edge so that the cells' corners do not show."""
+    region = np.isfinite(flow.compute().dense().angle)
+    blurred = ndimage.gaussian_filter(region.astype(np.float32), np.divide(flow.lattice.step, 1.5))
+    opacity: Array = (3 * blurred - 1.5).clip(0, 1) * region
+    return opacity

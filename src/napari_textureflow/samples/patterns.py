@@ -35,17 +35,20 @@ def _mottle(
     shape: tuple[int, ...], sigma: float | tuple[float, float], random: np.random.Generator
 ) -> Array:
     blurred: Array = ndimage.gaussian_filter(random.normal(size=shape), sigma, mode="wrap")
-    return np.divide(blurred, blurred.std())
+    blurred /= blurred.std()
+    return blurred
 
 
 def _tint(light: Array, dark: tuple[float, ...], bright: tuple[float, ...]) -> Array:
-    return np.add(dark, light[..., None] * np.subtract(bright, dark))
+    colours: Array = np.add(dark, light[..., None] * np.subtract(bright, dark))
+    return colours
 
 
 def _by_cell(x: Array, y: Array, random: np.random.Generator) -> Array:
     """A brightness near 1 for each unit square."""
-    shades: Array = random.uniform(0.8, 1.05, (64, 64))
-    return shades[np.floor(y).astype(int) % 64, np.floor(x).astype(int) % 64]
+    cells = np.floor(y).astype(int) % 64, np.floor(x).astype(int) % 64
+    shades: Array = random.uniform(0.8, 1.05, (64, 64))[cells]
+    return shades
 
 
 def _twill(x: Array, y: Array, random: np.random.Generator) -> Array:

@@ -48,7 +48,7 @@ class Example:
 
 def _unshaded(plane: Floats) -> Floats:
     """The plane less its best-fitting ramp, which would make pieces light and dark."""
-    inside = np.isfinite(plane).all(axis=-1)
+    inside: Array = np.isfinite(plane.sum(axis=-1))
     terms = np.stack([*np.indices(inside.shape), np.ones(inside.shape)], axis=-1)
     # Tapered, or a stripe at one edge would pass for shading.
     taper = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1][inside, None] ** 0.75

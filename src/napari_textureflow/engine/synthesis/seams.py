@@ -8,13 +8,13 @@ from ...arrays import Array, Floats
 from ..runtime import inline, kernel
 
 #: How far, as a share of its radius, a piece's rim may be pulled along each axis.
-MOST_PULL = 0.2
+MOST_PULL = 0.11
 _PULL_SECTORS, _PULL_STEPS, _PULL_PROBES = 12, 3, 600
 _PULL_SIDE = 2 * _PULL_STEPS + 1
 _MOVES = (np.array(list(np.ndindex(_PULL_SIDE, _PULL_SIDE))) - _PULL_STEPS) @ np.array([1j, 1])
 # What a pull of one step must gain, as a share of a typical mismatch. Pulls bend the texture
 # away from the flow, so they are kept for lines that would otherwise break.
-_STIFFNESS = 0.04
+_STIFFNESS = 0.05
 # A pull grows from the centre, and is whole at this share of the radius.
 _PULLED_FROM = 0.65
 # The seam runs between this share of the radius and the rim, and is blended over a strip.

@@ -312,7 +312,7 @@ class Analyze(Panel):
 
     def _on_pick(self, event: Any) -> None:
         layer = event.source
-        if layer is not self._chosen_regions():
+        if layer is None or layer is not self._chosen_regions():
             return
         if isinstance(layer, Labels):
             picked = [layer.selected_label] if layer.selected_label else []

@@ -109,9 +109,10 @@ class Table(QTableView):
             super().keyPressEvent(event)
 
 
-def _brief(value: object) -> str:
+def _brief(value: Any) -> str:
     if not isinstance(value, float | np.floating):
         return str(value)
-    if abs(value) >= 1000:
-        return f"{value:,.0f}"
-    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.3g}".replace("nan", "NaN")
+    number = float(value)
+    if abs(number) >= 1000:
+        return f"{number:,.0f}"
+    return f"{number:.1f}" if abs(number) >= 10 else f"{number:.3g}".replace("nan", "NaN")
