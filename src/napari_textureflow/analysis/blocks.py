@@ -141,7 +141,8 @@ class Frame:
         flow = self.flow
         fitting = _MOST_PIXELS / max(flow.lattice.step) // ALIGNMENT * ALIGNMENT
         side = int(np.clip(fitting, ALIGNMENT, _MOST_POINTS))
-        corners = list(product(*(range(0, size, side) for size in flow.lattice.shape)))
+        rows, cols = flow.lattice.shape
+        corners = list(product(range(0, rows, side), range(0, cols, side)))
         row_edges, col_edges = cell_edges(flow)
         jobs = []
         for (top, left), fields in zip(corners, _cut(flow, corners, side), strict=True):

@@ -74,7 +74,7 @@ class _Boundaries:
     image_shape: tuple[int, int]
 
     def nearest(self, places: Array, regions: Array | None, most: float) -> tuple[Array, Array]:
-        """The distance to the nearest point and its index: on any boundary, or on that of `regions`."""
+        """The distance and index of the nearest point, on any boundary or on that of `regions`."""
         places = places * self.pixel_size
         if regions is None:
             found: tuple[Array, Array] = self._tree.query(places, distance_upper_bound=most)
@@ -143,7 +143,7 @@ def _terms(flow: Flow, points: Array, tangent: Array) -> Array:
     return np.stack(
         [
             np.ones(len(points)),
-            at_points(weights.present.any(axis=0)),
+            at_points(weights.has_flow),
             at_points(weights.mass),
             (at_points(weights.order) * phasor(-tangent, period)).real,
             weight.sum(axis=0),

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..flow import Flow
+from ..graph import require_memory
 from ..progress import Progress, silent
 from .blocks import Block, each_frame
 from .labels import Labels
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MOST_BINS = 3600
+_BYTES_PER_ROW = 128
 
 
 def angle_distribution(
@@ -36,6 +38,7 @@ def angle_distribution(
         raise ValueError(f"bins must be a whole number from 1 to {_MOST_BINS}, not {bins}.")
     bins, period, rows = int(bins), flow_period(flow), []
     for frame in each_frame(flow, labels, progress):
+        require_memory(_BYTES_PER_ROW * bins * len(frame.census.regions))
         blocks = frame.map(partial(_count, bins=bins, period=period), frame.progress)
         counts = frame.census.gather(blocks)
         rows.append(

@@ -185,7 +185,7 @@ def _label_array(flow: Flow, labels: Any) -> AnyArray:
 
 def _label_image(flow: Flow, values: AnyArray) -> LabelImage:
     if values.shape == tuple(flow.image_shape):
-        return LabelImage(values, *map(range, flow.image_shape))
+        return LabelImage(values, range(values.shape[0]), range(values.shape[1]))
     edges = cell_edges(flow)
     rows, cols = (range(one[0], one[-1]) for one in edges)
     down, across = (np.repeat(np.arange(len(one) - 1), np.diff(one)) for one in edges)

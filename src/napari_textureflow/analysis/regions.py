@@ -1,6 +1,7 @@
 """Split a flow into coherent regions, where its orientation or its curvature jumps."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -17,13 +18,18 @@ from .families import Families
 from .resolution import measuring_step, thinned
 
 #: Jumps are measured over this many points. Curvature is the noisier.
-_ANGLE_SPAN = 5
+_ANGLE_SPAN = 7
 _CURVATURE_SPAN = 9
 #: The least jump of angle that splits is a multiple of the median jump, within these bounds.
 _ANGLE_JUMP = (math.radians(12), math.radians(25))
 _ABOVE_NOISE = 5
-#: The least jump of curvature that splits, in radians per step.
+#: The least jump of curvature that splits, in radians per step and in median changes.
 _CURVATURE_JUMP = 0.006
+_CURVATURE_NOISE = 0.6
+#: If this share of points has a second direction, flows cross; otherwise they only meet.
+_CROSSED = 1 / 3
+#: The side, in points, of the square that a region must hold.
+_INTERIOR = 5
 _BYTES_PER_POINT = 200
 _NEIGHBOURS = ndi.generate_binary_structure(2, 1)
 
@@ -45,7 +51,7 @@ def find_regions(flow: Flow, *, progress: Progress = silent) -> Array:
     ):
         plane = frame.flow.compute(progress=part(frame.progress, 0, 0.1))
         angle = plane.angle
-        if len(plane.fields["angle"]) > 1:
+        if np.isfinite(plane.fields["angle"][1:2]).sum() > _CROSSED * np.isfinite(angle).sum():
             families = Families.link(frame, None, part(frame.progress, 0.1, 0.2))
             angle = _leading_angle(plane, families)
         found = _label_plane(plane, angle, part(frame.progress, 0.2, 1))
@@ -54,7 +60,7 @@ def find_regions(flow: Flow, *, progress: Progress = silent) -> Array:
 
 
 def _leading_angle(flow: Flow, families: Families) -> Array:
-    """Of crossing flows, the angle of the first family: the strongest would flicker between them."""
+    """The angle of the first family; the strongest angle would flicker between families."""
     family = families.assign(flow.fields["angle"], (0, 0))
     rank = np.where(family > 0, family, len(families) + 1).argmin(axis=0)
     angle: Array = np.take_along_axis(flow.fields["angle"], rank[None], axis=0)[0]
@@ -83,7 +89,7 @@ def _segment(angle: Array, period: float, progress: Progress) -> Array:
 
     known = np.isfinite(angle)
     slopes = [_slope(angle, axis, period) for axis in (0, 1)]
-    jumps = _jumps(slopes, known)
+    jumps = np.maximum(_angle_jumps(slopes, known), _curvature_jumps(slopes, known))
     progress(0.3)
     # The slope itself says where exactly a jump of the angle lies.
     relief = jumps + np.hypot(*np.nan_to_num(slopes)) * _ANGLE_SPAN / _ANGLE_JUMP[1]
@@ -91,19 +97,23 @@ def _segment(angle: Array, period: float, progress: Progress) -> Array:
     pits = ndi.label(known & (relief == ndi.grey_erosion(relief, footprint=_NEIGHBOURS)))[0]
     basins = watershed(relief, pits, mask=known)
     progress(0.7)
-    regions = _heal(basins, jumps)
-    # A region that is narrower than the span is only the width of a border.
-    interior = ndi.minimum_filter(regions, _ANGLE_SPAN + 2) == ndi.maximum_filter(
-        regions, _ANGLE_SPAN + 2
-    )
-    wide = np.where(np.isin(regions, regions[interior]), regions, 0)
-    regions = watershed(relief, wide, mask=known)
+    # A short stretch of great jumps must not outvote the rest of a border.
+    regions = _heal(basins, np.minimum(jumps, 2))
+    regions = watershed(relief, _with_interior(regions, jumps < 1), mask=known)
     islets = ndi.label(known & (regions == 0))[0]
     progress(1.0)
     return np.where(islets > 0, islets + regions.max(), regions)
 
 
-def _slope(angle: Array, axis: int, period: float | None) -> Array:
+def _with_interior(regions: Array, calm: Array) -> Array:
+    """The regions that hold a calm square. Any other is a border's width or a defect's core."""
+    known, marked = regions > 0, np.where(calm, regions, 0)
+    lowest = ndi.minimum_filter(np.where(known, marked, regions.max()), _INTERIOR)
+    interior = known & (lowest == ndi.maximum_filter(marked, _INTERIOR))
+    return np.where(np.isin(regions, lowest[interior]), regions, 0)
+
+
+def _slope(angle: Array, axis: int, period: float | None = None) -> Array:
     """The turn per step, as the mean of the turns before and after each point."""
     turns = np.diff(angle, axis=axis, prepend=np.nan), np.diff(angle, axis=axis, append=np.nan)
     before, after = turns if period is None else angles.difference(np.stack(turns), 0, period)
@@ -111,33 +121,39 @@ def _slope(angle: Array, axis: int, period: float | None) -> Array:
     return slope
 
 
-def _jumps(slopes: list[Array], known: Array) -> Array:
-    """The jump of angle or of curvature at each point, in units of the least that splits."""
-    changes = [_changes(slope, axis, _ANGLE_SPAN) for axis, slope in enumerate(slopes)]
-    # What the flanks do not explain: 0 on a ramp and at a mere kink, and the height of a step.
-    excess = [
-        middle - middle.clip(np.minimum(*flanks), np.maximum(*flanks))
-        for middle, *flanks in changes
-    ]
-    of_angle = np.hypot(*excess)
-    of_angle /= np.clip(_ABOVE_NOISE * np.median(of_angle[known]), *_ANGLE_JUMP)
-
-    # Beside a jump of the angle, the slope is no curvature.
-    curvatures = [_mean(np.where(of_angle < 1, slope, np.nan)) for slope in slopes]
-    changes = [
-        _changes(_slope(curvature, axis, None), axis, _CURVATURE_SPAN)
-        for curvature in curvatures
-        for axis in (0, 1)
-    ]
-    middle, *flanks = abs(np.swapaxes(changes, 0, 1))
-    # Around a singularity the curvature changes fast, but on the flanks too.
-    of_curvature = np.linalg.norm(np.maximum(middle - 2 * np.maximum(*flanks), 0), axis=0)
-    noise = np.median(np.linalg.norm(middle, axis=0)[known])
-    jumps: Array = np.maximum(of_angle, of_curvature / max(_CURVATURE_JUMP, noise))
+def _angle_jumps(slopes: list[Array], known: Array) -> Array:
+    """The turn that the flanks do not explain: 0 on a ramp or a kink, and the height of a step."""
+    excess = []
+    for axis, slope in enumerate(slopes):
+        turn = _change(slope, axis, _ANGLE_SPAN)
+        flanks = _flanks(turn, axis, _ANGLE_SPAN)
+        excess.append(turn - turn.clip(np.minimum(*flanks), np.maximum(*flanks)))
+    jumps: Array = np.hypot(*excess)
+    jumps /= np.clip(_ABOVE_NOISE * np.median(jumps[known]), *_ANGLE_JUMP)
     return jumps
 
 
-def _mean(values: Array) -> Array:
+def _curvature_jumps(slopes: list[Array], known: Array) -> Array:
+    """The change of curvature that stands out from its flanks.
+
+    Around a singularity, and beside a jump of the angle, it changes fast on a flank as well.
+    """
+    curvatures = [_blurred(slope) for slope in slopes]
+    changes, excess = [], []
+    for axis in (0, 1):
+        change = np.hypot(
+            *(_change(_slope(one, axis), axis, _CURVATURE_SPAN) for one in curvatures)
+        )
+        nearby = ndi.maximum_filter1d(change, _CURVATURE_SPAN // 2, axis)
+        flank = np.maximum(*_flanks(nearby, axis, _CURVATURE_SPAN + 2))
+        changes.append(change)
+        excess.append(np.maximum(change - 1.25 * flank, 0))
+    jumps: Array = np.hypot(*excess)
+    jumps /= max(_CURVATURE_JUMP, _CURVATURE_NOISE * np.median(np.hypot(*changes)[known]))
+    return jumps
+
+
+def _blurred(values: Array) -> Array:
     known = np.isfinite(values)
     total, weight = (
         ndi.gaussian_filter(np.where(known, one, 0), _CURVATURE_SPAN / 5) for one in (values, 1.0)
@@ -145,18 +161,21 @@ def _mean(values: Array) -> Array:
     return np.where(known, total / np.maximum(weight, 1e-9), np.nan)
 
 
-def _changes(slope: Array, axis: int, span: int) -> tuple[Array, Array, Array]:
-    """The change over `span` points around each point, and over the spans before and after."""
-    middle = ndi.correlate1d(np.nan_to_num(slope), np.ones(span), axis)
-    before, after = (ndi.correlate1d(middle, np.eye(2 * span + 1)[end], axis) for end in (0, -1))
-    return middle, before, after
+def _change(slope: Array, axis: int, span: int) -> Array:
+    change: Array = ndi.correlate1d(np.nan_to_num(slope), np.ones(span), axis)
+    return change
+
+
+def _flanks(values: Array, axis: int, distance: int) -> list[Array]:
+    """The values this far before each point, and this far after it."""
+    return [ndi.correlate1d(values, np.eye(2 * distance + 1)[end], axis) for end in (0, -1)]
 
 
 def _heal(basins: Array, jumps: Array) -> Array:
     """Join neighbours, the most alike first, while their border's mean jump is below 1."""
     from scipy.sparse.csgraph import connected_components
 
-    sides = [(np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])]
+    sides: list[tuple[Any, Any]] = [(np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])]
     pairs = np.hstack([[basins[one].ravel(), basins[other].ravel()] for one, other in sides])
     heights = np.hstack([np.maximum(jumps[one], jumps[other]).ravel() for one, other in sides])
     count = basins.max() + 1

@@ -8,6 +8,12 @@ def measuring_step(flow: Flow) -> float:
     return max(flow.step, flow.settings.converted("pixels", flow.pixel_length).step or 0)
 
 
+def grain(flow: Flow) -> float:
+    """The size of a flow's finest detail, in pixels: its step, or a little over a fibre's width."""
+    fibre_size = flow.settings.converted("pixels", flow.pixel_length).fibre_size or 0
+    return max(*flow.pitch, 1.2 * fibre_size)
+
+
 def strides(flow: Flow, length: float) -> tuple[int, int]:
     """How many rows and columns of points come nearest to a length in pixels."""
     down, across = (max(round(length / pitch), 1) for pitch in flow.pitch)

@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array
 
+#: No corner may be farther from the image's origin, in pixels.
+_FARTHEST = 4e6
+
 
 @dataclass(frozen=True, eq=False)
 class Shape:
@@ -22,9 +25,10 @@ class Shape:
     def corners(self) -> Array:
         """The outline as a checked array."""
         corners = np.asarray(self.outline, np.float64)
-        if corners.shape[1:] != (2,) or len(corners) < 3 or not np.isfinite(corners).all():
+        if corners.shape[1:] != (2,) or len(corners) < 3 or not (abs(corners) < _FARTHEST).all():
             raise ValueError(
-                f"Shape {self.label!r} needs three or more corners, each a finite (row, column)."
+                f"Shape {self.label!r} needs three or more corners, each a (row, column) "
+                "in the image's pixels."
             )
         return corners
 

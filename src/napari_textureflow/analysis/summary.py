@@ -11,6 +11,7 @@ from scipy import special
 from .. import angles
 from ..arrays import Array
 from ..flow import Flow
+from ..graph import require_memory
 from ..progress import Progress, part, silent
 from .blocks import Block, Census, Frame, each_frame
 from .correlation import Pairs, correlation_lengths
@@ -23,6 +24,8 @@ from .weights import Weights, flow_period, ratio
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_BYTES_PER_REGION = 4000
 
 
 def summarize(
@@ -56,6 +59,7 @@ def summarize(
         raise ValueError(f"by must be 'texture', 'family' or None, not {by!r}.")
     rows, families = [], None
     for frame in each_frame(flow, labels, progress):
+        require_memory(_BYTES_PER_REGION * len(frame.census.regions))
         linked = 0.4 if by == "family" else 0
         if by == "family":
             families = Families.link(frame, families, part(frame.progress, 0, linked))
@@ -97,11 +101,11 @@ def _add_up(block: Block, census: Census, by: str | None, families: Families | N
 
 
 def _totals(block: Block, weights: Weights, census: Census) -> dict[str, Array]:
-    flow, has_flow = block.flow, weights.present.any(axis=0)
+    flow = block.flow
     totals = {
         "signal": block.total((weights.signal > 0) | np.isfinite(flow.angle)),
-        "flow": block.total(has_flow),
-        "measured": block.total(weights.shares.any(axis=0)),
+        "flow": block.total(weights.has_flow),
+        "measured": block.total(weights.measured),
         "parts": part_sums(block, weights, census),
     }
     bend, splay = curvatures(flow, weights.period)

@@ -40,7 +40,7 @@ def ratio(top: Array, bottom: Array) -> Array:
 
 @dataclass(frozen=True)
 class Weights:
-    """The directions of one frame in memory: all, or the `chosen` ones ``(directions, rows, cols)``."""
+    """The directions of one frame in memory: all of them, or those that `chosen` marks."""
 
     flow: Flow
     period: float
@@ -51,6 +51,15 @@ class Weights:
         """Which directions there are, inferred ones too."""
         known: Array = np.isfinite(self.flow.fields["angle"])
         return known if self.chosen is None else known & self.chosen
+
+    @property
+    def has_flow(self) -> Array:
+        return np.asarray(self.present.any(axis=0))
+
+    @cached_property
+    def measured(self) -> Array:
+        """Which points have a direction that was measured."""
+        return np.asarray(self.strengths.any(axis=0))
 
     @cached_property
     def signal(self) -> Array:
@@ -66,7 +75,7 @@ class Weights:
             strengths = np.fmax(fields["strength"], 0) * measured
         else:
             strengths = _shares(np.fmax(fields["confidence"], 1e-6) * measured)
-        return strengths if self.chosen is None else strengths * self.chosen
+        return np.asarray(strengths if self.chosen is None else strengths * self.chosen)
 
     @cached_property
     def shares(self) -> Array:
@@ -80,7 +89,7 @@ class Weights:
     @cached_property
     def director(self) -> Array:
         """The mean phasor of each point's measured directions; NaN where there are none."""
-        return np.where(self.shares.any(axis=0), (self.shares * self.phasors).sum(axis=0), np.nan)
+        return np.where(self.measured, (self.shares * self.phasors).sum(axis=0), np.nan)
 
     @cached_property
     def mass(self) -> Array:

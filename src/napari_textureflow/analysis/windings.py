@@ -1,0 +1,135 @@
+"""Where the phase of one frame winds around a point, seen at a given radius."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+from scipy import sparse
+
+from .. import angles
+from ..arrays import Array
+from ..flow import Flow
+from .resolution import grain
+from .weights import Weights, flow_period
+
+#: The phase is smoothed over this share of the radius, as a Gaussian's sigma.
+_SMOOTHING = 0.3
+#: A loop must have signal, and one of twice its radius flow, along this share of it.
+_LEAST_COVER = 0.7
+#: Where the flow is porous or the core is broad, a loop widens by these factors.
+_WIDENINGS = np.array([1, 2, 4])
+#: An estimate's order is pooled over about its grain. Undoing some of that parts close pairs.
+_SHARPENING = 1.5
+#: How well a loop must match an ideal defect, and by how much better than the opposite charge:
+#: the two sides of a straight right-angled kink match both alike.
+_LEAST_FIT = 0.55
+_LEAST_LEAD = 0.2
+_LOOP = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+
+
+class Defects(NamedTuple):
+    #: Fractional rows and columns of the lattice.
+    places: Array
+    #: Turns of the phase, counter-clockwise.
+    windings: Array
+    #: Its length is the fit to an ideal defect, and its angle the phase on the +x side.
+    match: Array
+
+
+class Director:
+    """A frame's mean phasor at each point: from before the window, where the flow has that."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.flow, self.period, self._pitch = flow, flow_period(flow), np.array(flow.pitch)
+        weights = Weights(flow, self.period)
+        self._phasors = weights.order / np.where(weights.mass > 0, weights.mass, 1)
+        self._signal = _Cover(self._phasors != 0, self._pitch)
+        if "order_cos" in flow.fields:
+            detail = self._phasors - ndi.gaussian_filter(self._phasors, grain(flow) / self._pitch)
+            self._phasors += _SHARPENING * detail * (self._phasors != 0)
+        self._flowing = _Cover(weights.has_flow, self._pitch)
+
+    def defects(self, radius: float) -> Defects:
+        """The zeros of the smoothed phasors that a loop of this radius, in pixels, bears out."""
+        places, windings = _zeros(self._smoothed(_SMOOTHING * radius))
+        # All the zeros in one hole are one defect, and its loop must go around the hole.
+        sizes = radius / 2 + self._signal.depth(places)
+        places, windings = _merge(places * self._pitch, windings, sizes)
+        places = places / self._pitch
+        loops, in_signal = self._signal.loops(places, radius)
+        _, in_flow = self._flowing.loops(places, 2 * radius)
+        phasors = _sample(self._phasors, loops)
+        phasors /= np.maximum(abs(phasors).sum(axis=2, keepdims=True), 1e-30)
+        ideal = np.exp(1j * windings[:, None, None] * _LOOP)
+        match, opposite = (phasors * ideal.conj()).sum(axis=2), (phasors * ideal).sum(axis=2)
+        fits = in_signal & (abs(match) >= np.maximum(_LEAST_FIT, abs(opposite) + _LEAST_LEAD))
+        real = np.flatnonzero(fits.any(axis=1) & in_flow.any(axis=1))
+        return Defects(places[real], windings[real], match[real, fits[real].argmax(axis=1)])
+
+    def _smoothed(self, sigma: float) -> Array:
+        """Ever wider and fainter blurs are added, which matter only in holes and fill them."""
+        smooth: Array = ndi.gaussian_filter(self._phasors, sigma / self._pitch, mode="constant")
+        wider = smooth
+        for octave in range(1, math.ceil(math.log2(max(self._signal.deepest / sigma, 1))) + 1):
+            sizes = 2 * np.ceil(sigma * 2**octave / self._pitch).astype(int) + 1
+            wider = ndi.uniform_filter(wider, sizes, mode="constant")
+            smooth = smooth + wider * 0.03**octave
+        return smooth
+
+
+class _Cover:
+    """The points that have something, and how far the others are from them."""
+
+    def __init__(self, covered: Array, pitch: Array) -> None:
+        self._covered, self._pitch = covered.astype(np.float32), pitch
+        self._depths = ndi.distance_transform_edt(~covered, sampling=pitch) * covered.any()
+        self.deepest = float(self._depths.max())
+
+    def depth(self, places: Array) -> Array:
+        return _sample(self._depths, places.T)
+
+    def loops(self, places: Array, radius: float) -> tuple[Array, Array]:
+        """Circles around each place, ``(2, places, widenings, points)``, and which are covered."""
+        radii = radius * _WIDENINGS + self.depth(places)[:, None]
+        around = angles.to_vector(np.degrees(_LOOP)) / self._pitch
+        circles = places.T[..., None, None] + radii[..., None] * around.T[:, None, None]
+        return circles, _sample(self._covered, circles).mean(axis=2) >= _LEAST_COVER
+
+
+def _sample(plane: Array, places: Array) -> Array:
+    values: Array = ndi.map_coordinates(plane, places, order=1, mode="grid-constant")
+    return values
+
+
+def _zeros(field: Array) -> tuple[Array, Array]:
+    """The places and windings of a complex field's zeros, between each four neighbours."""
+    phase = np.angle(field) / (2 * np.pi)
+    down, right = (angles.difference(np.diff(phase, axis=axis), 0, 1) for axis in (0, 1))
+    windings = np.rint(np.diff(right, axis=0) - np.diff(down, axis=1)).astype(int)
+    row, col = np.nonzero(windings)
+    corners = np.stack([field[row + r, col + c] for r in (0, 1) for c in (0, 1)])
+    # The zero of the plane through the four corners, by Cramer's rule.
+    centre, by_row, by_col = np.array([[0.5] * 4, [-1, -1, 1, 1], [-1, 1, -1, 1]]) @ corners / 2
+    determinant = (by_row * by_col.conj()).imag
+    shift = np.imag([centre.conj() * by_col, by_row.conj() * centre])
+    shift /= np.where(determinant == 0, np.inf, determinant)
+    return np.column_stack([row, col]) + 0.5 + shift.T.clip(-0.5, 0.5), windings[row, col]
+
+
+def _merge(places: Array, windings: Array, sizes: Array) -> tuple[Array, Array]:
+    """Add up the zeros whose discs touch. The sum lies amid those of its own sign."""
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    count = len(places)
+    if count < 2:
+        return places, windings
+    distances, neighbours = KDTree(places).query(places, k=min(count, 4))
+    first, rank = np.nonzero(distances < sizes[:, None] + sizes[neighbours])
+    links = sparse.coo_array((rank, (first, neighbours[first, rank])), shape=(count, count))
+    _, group = connected_components(links, directed=False)
+    net = np.bincount(group, windings).astype(int)
+    own_sign = windings * net[group] > 0
+    sums = np.column_stack([np.bincount(group, own_sign * one) for one in places.T])
+    return sums[net != 0] / np.bincount(group, own_sign)[net != 0, None], net[net != 0]

@@ -1,0 +1,62 @@
+"""The analyses on flows that were estimated from images."""
+
+import numpy as np
+import pytest
+from analysis.known import plane, winding
+from scipy import ndimage as ndi
+
+import napari_textureflow as tf
+from napari_textureflow import samples
+from napari_textureflow.angles import difference, to_vector
+
+SIZE = 256
+
+
+def photograph(points, random):
+    """Fibres through these (row, column) points, with shot noise."""
+    edges = np.linspace(-0.5, SIZE - 0.5, 3 * SIZE + 1)
+    fine = np.histogram2d(*np.reshape(points, (-1, 2)).T, edges)[0]
+    light = ndi.gaussian_filter(fine, 3.3)[1::3, 1::3]
+    return random.poisson(5 + 80 * light / np.percentile(light, 99))
+
+
+@pytest.mark.parametrize("concentration", [0.3, 2, 8])
+def test_the_order_is_that_of_the_fibres_whatever_the_window_or_relaxation(concentration):
+    random = np.random.default_rng(0)
+    angle = np.degrees(random.vonmises(1, concentration, 400)) / 2
+    along = np.linspace(-20, 20, 120)[:, None, None] * to_vector(angle)
+    image = photograph((random.uniform(0, SIZE, (400, 2)) + along) % SIZE, random)
+    flow = tf.estimate_flow(image)
+    flows = [flow, tf.relax_flow(flow), flow.dense()]
+    flows += [tf.estimate_flow(image, window=window) for window in (3, 16)]
+    found = [tf.summarize(one).order_parameter.item() for one in flows]
+    assert found == pytest.approx([abs(np.exp(2j * np.radians(angle)).mean())] * 5, abs=0.08)
+    assert np.ptp(found) < 0.03
+
+
+def test_defects_are_the_same_whatever_the_window_or_relaxation():
+    random = np.random.default_rng(0)
+    defects = np.array([(80.3, 70.6, 0.5), (170.2, 180.4, -0.5)])
+    phasors = np.exp(2j * np.radians(winding((SIZE, SIZE), *defects)))
+    points, heading = [random.uniform(0, SIZE, (900, 2))], np.zeros(900)
+    for _ in range(70):
+        here = ndi.map_coordinates(phasors, points[-1].T, order=1, mode="nearest")
+        heading += difference(np.angle(here, deg=True) / 2, heading)
+        points.append(points[-1] + to_vector(heading + 180 * (np.arange(900) % 2)) / 2)
+    image = photograph(points, random)
+    flow = tf.estimate_flow(image)
+    for one in (flow, tf.relax_flow(flow), flow.dense(), tf.estimate_flow(image, window=5)):
+        table = tf.find_defects(one)
+        assert table.charge.tolist() == [0.5, -0.5]
+        np.testing.assert_allclose(table[["row", "col"]], defects[:, :2], atol=6)
+
+
+def test_crossing_fibres_are_summarised_family_by_family():
+    sample = samples.crossing_fibres(SIZE)
+    flow = tf.relax_flow(tf.estimate_flow(sample.image))
+    quarters = 1 + (plane((SIZE, SIZE)).real > 0) + 2 * (plane((SIZE, SIZE)).imag > 0)
+    table = tf.summarize(flow, quarters, by="family")
+    assert table.family.max() == 2
+    truths = [tf.summarize(tf.Flow.from_angles(one), quarters).mean_angle for one in sample.angles]
+    for _, rows in table.groupby("family"):
+        assert min(abs(difference(rows.mean_angle.values, one)).max() for one in truths) < 4
