@@ -123,8 +123,9 @@ def test_tiny_lattices(shape):
     assert_allclose(angle, np.nan if shape == (1, 1) else 30, atol=0.01)
 
 
-def test_the_input_is_not_written_to():
+def test_the_input_may_have_any_layout_and_is_not_written_to():
     flow = tf.Flow.from_angles(HARD)
+    flow = flow.replace(fields={name: np.asfortranarray(a) for name, a in flow.fields.items()})
     for values in flow.fields.values():
         values.flags.writeable = False
     assert_array_equal(tf.relax_flow(flow).angle, relaxed(HARD).angle)

@@ -16,7 +16,7 @@ from ...progress import Progress, part
 from ...settings import Settings
 from .compatibilities import ANY_CURVATURE, Labels
 from .labelling import label_flows
-from .measurements import Measurements
+from .measurements import Measurements, flattened
 from .network import State
 from .ranking import ranked
 from .refinement import refine
@@ -50,7 +50,7 @@ def relax_plane(
     `on_iteration` gets the average local consistency: equation 8, per point that is not background.
     """
     shape = fields["angle"].shape
-    usable = np.isfinite(fields["angle"])
+    usable = np.isfinite(fields["angle"], order="C")
     points = int(np.count_nonzero(fields["signal"])) or 1
     consistencies = np.zeros(len(periods))
     textures = []
@@ -86,7 +86,7 @@ def _relax_texture(
     found = label_flows(
         measured,
         _starting_state(fields, measured, labels),
-        fields["signal"],
+        np.ascontiguousarray(fields["signal"]),
         labels,
         settings,
         part(progress, 0, 0.5),
@@ -109,11 +109,12 @@ def _relax_texture(
 
 def _starting_state(fields: Fields, measured: Measurements, labels: Labels) -> State:
     """The node nearest to each measurement."""
+    given = flattened(fields, "kappa_t", "kappa_n")
 
     def quantise(source: Array, angle: Floats) -> tuple[Array, Array]:
-        if not fields.keys() >= {"kappa_t", "kappa_n"}:
+        if len(given) < 2:
             return labels.orientation_class(angle), np.full(len(angle), ANY_CURVATURE, np.uint8)
-        bend, splay = (fields[name].take(source) * labels.unit for name in ("kappa_t", "kappa_n"))
+        bend, splay = (values.take(source) * labels.unit for values in given.values())
         cos, sin = np.cos(angle), np.sin(angle)
         gradient = bend * cos - splay * sin, bend * sin + splay * cos  # equation 14
         return labels.orientation_class(angle), labels.curvature_class(*gradient)

@@ -6,7 +6,7 @@ LLVM splits the vector to fit whatever registers the processor has.
 
 from typing import Any, TypeAlias
 
-from llvmlite import ir  # type: ignore[import-untyped]
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 

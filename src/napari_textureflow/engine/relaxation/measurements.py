@@ -32,11 +32,13 @@ class Measurements:
         source = np.empty_like(slots.point)
         _locate(mask.reshape(len(mask), -1), source)
 
+        flat = flattened(fields, "angle", "confidence", "inferred")
+
         def read(source: Array) -> tuple[Floats, Floats]:
-            angle, confidence = (fields[name].take(source) for name in ("angle", "confidence"))
+            angle, confidence = flat["angle"].take(source), flat["confidence"].take(source)
             weight = np.fmin(confidence, 1).clip(min=_FAINTEST)
-            if "inferred" in fields:
-                weight *= ~fields["inferred"].take(source)
+            if "inferred" in flat:
+                weight *= ~flat["inferred"].take(source)
             return angle * np.float32(np.pi / 180), weight
 
         return cls(slots, source, *elementwise(read, source))
@@ -54,6 +56,11 @@ class Measurements:
 
         slots.in_bands(search)
         return found, turn
+
+
+def flattened(fields: Fields, *names: str) -> Fields:
+    """Those of the named fields that exist, flat. `take` would copy a tile's view at each call."""
+    return {name: fields[name].ravel() for name in names if name in fields}
 
 
 @kernel
