@@ -1,5 +1,6 @@
 import pickle
 
+import imagecodecs
 import numcodecs
 import numpy as np
 import pytest
@@ -153,3 +154,12 @@ def test_labels_must_be_whole_numbers(tmp_path):
     for name in ("fractions.tif", "colour.png", "a.jpg"):
         with pytest.raises(ValueError, match=r"fractions\.$|in colour|JPEG"):
             read_labels(tmp_path / name)
+
+
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_a_colour_png_keeps_all_16_bits(tmp_path, channels):
+    pixels = np.random.default_rng(0).integers(1, 4096, (12, 10, channels), np.uint16)
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(pixels))
+    image = read_image(tmp_path / "a.png")
+    assert image.channel_axis == -1
+    np.testing.assert_array_equal(image.pixels[..., [0, -1]], pixels[..., [0, -1]])

@@ -104,9 +104,14 @@ def _read(path: Path, lazy: bool, indices: bool) -> ImageFile:
 
 
 def _read_picture(path: Path, indices: bool) -> StoredImage:
+    from imagecodecs import png_decode
     from PIL import Image, ImageSequence
 
     with Image.open(path) as picture:
+        still = picture.format == "PNG" and not getattr(picture, "is_animated", False)
+        if still and picture.mode in ("RGB", "RGBA"):  # Pillow would keep only 8 of 16 bits
+            pixels = png_decode(path.read_bytes())
+            return StoredImage(pixels[..., [0, 0, 0, 1]] if pixels.shape[2] == 2 else pixels, "YXS")
         plain = picture.mode in ("RGB", "RGBA") or len(picture.getbands()) == 1
         convert = not plain or (picture.mode == "P" and not indices)
         mode = "RGBA" if picture.has_transparency_data else "RGB"
