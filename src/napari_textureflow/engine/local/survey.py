@@ -90,10 +90,7 @@ def _wavenumber(oriented: Floats, sigma: float) -> Floats:
     A wave of wavenumber k has the energy (k s)^6 exp(-(k s)^2) in the band at s.
     """
     gains = oriented[1:] / oriented[:-1]
-    falls = (gains < 1) & (oriented[1:] > 10 * TINY)
-    # Near a border the coarse bands are missing. A wave that is about to peak still shows in the
-    # finer ones; a lone edge, which gains 2 in every band, does not.
-    falls[1:] |= (gains[1:] < 1) & (gains[:-1] > 3) & (gains[:-1] < 30)
+    falls = gains < 1
     peak = falls.argmax(axis=0)[None]
     # A band that is far below the peak holds little but noise, so the one before is used.
     pair = np.where(np.take_along_axis(gains, peak, 0) > 0.25, peak, np.maximum(peak - 1, 0))
