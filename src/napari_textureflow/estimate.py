@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 PixelSize: TypeAlias = float | tuple[float, float]
 Patches: TypeAlias = "Patch | Array | Sequence[Patch | Array] | None"
 
-#: The longest side of a tile, in pixels, without its halo.
+#: The longest side of a tile, in pixels, without its halo. Half that with a point at every pixel.
 TILE_SIDE = 2100
 
 
@@ -170,7 +170,7 @@ class _Job:
         rows, cols = (
             spans(
                 len(points),
-                even_length(len(points), TILE_SIDE // step),
+                even_length(len(points), TILE_SIDE // max(step, 2)),
                 halo,
                 partial(_source, axis, points, step),
             )
