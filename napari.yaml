@@ -22,9 +22,15 @@ contributions:
     - id: napari-textureflow.read
       title: Open a flow
       python_name: napari_textureflow.plugin.files:get_reader
-    - id: napari-textureflow.write
+    - id: napari-textureflow.write_zipped
       title: Save a flow
-      python_name: napari_textureflow.plugin.files:write
+      python_name: napari_textureflow.plugin.files:write_zipped
+    - id: napari-textureflow.write_table
+      title: Save a flow as a table
+      python_name: napari_textureflow.plugin.files:write_table
+    - id: napari-textureflow.write_folder
+      title: Save a flow in a folder
+      python_name: napari_textureflow.plugin.files:write_folder
     - id: napari-textureflow.woven_spiral
       title: Woven spiral, with a patch
       python_name: napari_textureflow.plugin.sample_data:woven_spiral
@@ -76,16 +82,16 @@ contributions:
 
   # Other layers are accepted so that Save All Layers offers these formats too.
   writers:
-    - command: napari-textureflow.write
-      display_name: flow
+    - command: napari-textureflow.write_zipped
+      display_name: file
       filename_extensions: [".tflow"]
       layer_types: ["vectors+", "labels*", "image*", "shapes*", "points*"]
-    - command: napari-textureflow.write
-      display_name: table of vectors
+    - command: napari-textureflow.write_table
+      display_name: table
       filename_extensions: [".tflow.csv"]
       layer_types: ["vectors+", "labels*", "image*", "shapes*", "points*"]
-    - command: napari-textureflow.write
-      display_name: flow in a folder
+    - command: napari-textureflow.write_folder
+      display_name: folder
       filename_extensions: [".tflow.zarr"]
       layer_types: ["vectors+", "labels*", "image*", "shapes*", "points*"]
 

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import napari_textureflow as tf
 from napari_textureflow import cli
 from napari_textureflow.plugin.estimate import EstimateFlow
+from napari_textureflow.plugin.files import write_table
 from napari_textureflow.plugin.layer_flow import flow_of
 from napari_textureflow.plugin.placement import Placement
 from napari_textureflow.plugin.relax import RelaxFlow
@@ -133,3 +134,10 @@ def test_saved_settings_reproduce_the_result(
     press(relax, relax.run_button)
     np.testing.assert_allclose(flow_of(relax.result.layer).angle, expected.angle, atol=1e-3)
     np.testing.assert_allclose(flow_of(relax.result.layer).scale, expected.scale, atol=1e-3)
+
+
+def test_a_missing_ending_is_added_but_replaces_nothing(estimated, tmp_path):
+    layers = [estimated.result.layer.as_layer_data_tuple()]
+    assert write_table(str(tmp_path / "a"), layers) == [str(tmp_path / "a.tflow.csv")]
+    with pytest.raises(FileExistsError):
+        write_table(str(tmp_path / "a"), layers)

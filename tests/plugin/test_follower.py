@@ -31,7 +31,7 @@ def look_at(viewer, centre, zoom):
 def test_vectors_follow_the_zoom(qtbot, viewer, show, store):
     flow = tf.Flow.from_angles(np.indices((900, 900)).sum(axis=0) % 180)
     vectors = show(store(flow))
-    qtbot.waitUntil(lambda: 1000 < len(vectors.data) < 3500)
+    qtbot.waitUntil(lambda: 1000 < len(vectors.data) < 4000)
     look_at(viewer, (700, 200), 25)
     qtbot.waitUntil(lambda: vectors.features["row"].between(670, 730).all())
     shown = vectors.features

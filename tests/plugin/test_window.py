@@ -10,6 +10,7 @@ import pytest
 from plugin.conftest import PATIENCE_MS
 from plugin.geometry import angle_error
 from qtpy.QtCore import QPoint, Qt
+from qtpy.QtGui import QOpenGLContext
 
 import napari_textureflow as tf
 from napari_textureflow import demo
@@ -61,7 +62,7 @@ def test_draw_estimate_relax_save_and_reopen(qtbot, window, stripes, choose_file
     drag(qtbot, window, (20, 20), (45, 45))
     qtbot.waitUntil(lambda: bool(select.cards), timeout=PATIENCE_MS)
     assert "Symmetry 180°" in select.cards[0].text.text()
-    assert select.cards[0].text.isVisible()
+    qtbot.waitUntil(select.cards[0].text.isVisible)
     window.layers["a patches"].visible = False
 
     click("Estimate flow", estimate.run_button)
@@ -86,6 +87,12 @@ def test_the_colours_on_screen_follow_the_result(qtbot, window, press, stripes):
         image.data = stripes(angle)
         press(panel, panel.run_button)
         assert np.mean(hues_on_screen(window) == hue) > 0.99
+
+    canvas, contexts = window.window._qt_viewer.canvas.native, []
+    window.layers.events.removed.connect(lambda: contexts.append(QOpenGLContext.currentContext()))
+    canvas.doneCurrent()
+    window.layers.pop()
+    assert contexts == [canvas.context()]
 
     panel.live.value = True
     window.window.remove_dock_widget(dock)

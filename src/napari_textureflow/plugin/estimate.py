@@ -1,5 +1,7 @@
 """The Estimate flow panel."""
 
+import math
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +18,7 @@ from ..settings import RELAXATION, Settings
 from .drawing import Drawing
 from .estimation import Estimation
 from .jobs import explain
-from .live import Live
+from .live import PREVIEW_PIXELS, Live
 from .panel import LayerBox, Panel, image_box
 from .patches import (
     DrawnTexture,
@@ -36,9 +38,6 @@ _WITH_PATCH = ("method", "min_scale", "max_scale", "ring_radius")
 _WITHOUT_PATCH = ("mode", "fibre_size", "window", "narrowest_window")
 _NO_PATCH = "none: follow fibres"
 _TO_DISK = "Run to disk…"
-_PREVIEW_PIXELS = 2048**2
-_LIVE_PIXELS = 1024**2
-_LIVE_PIXELS_WITH_PATCH = 512**2
 
 
 class EstimateFlow(Panel):
@@ -71,8 +70,8 @@ class EstimateFlow(Panel):
         self.image.changed.connect(self._on_image)
         self.viewer.layers.events.inserted.connect(self._on_inserted)
         self.live.changed.connect(self._on_live)
-        for control in (self.image, self.patches, self.mask_box, self.frames, self.pixel_size):
-            control.changed.connect(self._on_input)
+        for source in (self.image, self.patches, self.mask_box, self.frames, self.pixel_size):
+            source.changed.connect(self._on_input)
         self.settings.changed.connect(self._on_input)
         self._on_image()
         self._on_input()
@@ -89,7 +88,7 @@ class EstimateFlow(Panel):
 
     def preview(self) -> None:
         """Measure only what is in view."""
-        estimation = self._estimation().in_view(Sight.of(self.viewer), _PREVIEW_PIXELS)
+        estimation = self._estimation().in_view(Sight.of(self.viewer), PREVIEW_PIXELS)
         self._start(estimation, self._textures(), is_preview=True, select=True)
 
     def stop(self) -> None:
@@ -190,7 +189,7 @@ class EstimateFlow(Panel):
             hidden.add("channel")
         self.settings.hide_rows(hidden)
         self._calibrate()
-        self._live.watch([self.patches.layer, self.mask_box.layer, image])
+        self._live.watch(self.patches.layer, self.mask_box.layer, image)
 
     def _calibrate(self) -> None:
         image = self.image.layer
@@ -207,8 +206,7 @@ class EstimateFlow(Panel):
         """Preview, unless the pixels are not `edited` and the last preview was of the same."""
         try:
             textures, settings = self._textures(), self.settings.settings
-            most = _LIVE_PIXELS if self.patches.layer is None else _LIVE_PIXELS_WITH_PATCH
-            estimation = self._estimation().in_view(Sight.of(self.viewer), most)
+            estimation = self._estimation().in_view(Sight.of(self.viewer), self._live.most_pixels)
         except ValueError as error:
             self._previewed = None
             self.runner.cancel()
@@ -256,7 +254,7 @@ class EstimateFlow(Panel):
     ) -> None:
         image, source, sight = self._image(), self.patches.layer, Sight.of(self.viewer)
         self._calibrate()
-        settings = self.settings.settings
+        settings, started = self.settings.settings, time.monotonic()
         loaded = in_unit_of(source, estimation.calibration) if isinstance(source, Recipe) else ()
         # A preview that happens to cover all that Run would is the result itself.
         is_all = estimation.box_shape == estimation.shape and not self.frames.value
@@ -270,6 +268,8 @@ class EstimateFlow(Panel):
             return Result.of(flow, name, sight, patches, with_labels=not is_partial)
 
         def done(result: Result) -> None:
+            if self.live.value:
+                self._live.keep_pace(math.prod(estimation.box_shape), time.monotonic() - started)
             layer = self.result.present(result)
             if select:
                 self.viewer.layers.selection.active = layer

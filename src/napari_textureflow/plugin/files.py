@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import napari
@@ -38,8 +39,12 @@ def read(path: Paths) -> list[LayerData]:
     return layers
 
 
-def write(path: str, layers: Sequence[LayerData]) -> list[str]:
+def _write(suffix: str, path: str, layers: Sequence[LayerData]) -> list[str]:
     """Save the one flow among `layers`. Its Labels layers are made again when it is opened."""
+    if not path.lower().endswith(SUFFIXES):  # not every system's dialog adds the ending
+        path += suffix
+        if Path(path).exists():
+            raise FileExistsError(f"{path} exists. To replace it, choose it by its full name.")
     vectors = [(data, state) for data, state, kind in layers if kind == "vectors"]
     others = [
         f"“{state['name']}”"
@@ -57,6 +62,11 @@ def write(path: str, layers: Sequence[LayerData]) -> list[str]:
             f"{Path(path).name} holds the flow alone. Save {', '.join(others)} separately."
         )
     return [path]
+
+
+write_zipped = partial(_write, ".tflow")
+write_table = partial(_write, ".tflow.csv")
+write_folder = partial(_write, ".tflow.zarr")
 
 
 def layer_name(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import weakref
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
 from napari.components import ViewerModel
@@ -43,8 +44,17 @@ class _Follower:
             event.connect(self._update_soon)
         dims.point.connect(self._on_slider)
         viewer.layers.events.inserted.connect(self._on_inserted)
+        viewer.layers.events.removing.connect(self._select_canvas)
         for layer in viewer.layers:
             self._watch(layer)
+
+    def _select_canvas(self) -> None:
+        """Avert a crash in napari 0.10, which frees a layer's shaders in any OpenGL context.
+
+        After a panel has been repainted that context is Qt's, and Mesa crashes at a later draw.
+        """
+        with suppress(AttributeError):  # there is no window, or napari has changed
+            self._viewer().window._qt_viewer.canvas.native.makeCurrent()  # type: ignore[union-attr]
 
     def _on_inserted(self, event: Any) -> None:
         self._watch(event.value)

@@ -1,6 +1,6 @@
-"""Noticing what calls for a new preview."""
+"""Live previews: when to make one, and how large it can be."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from napari.layers import Layer, Shapes
@@ -10,6 +10,12 @@ from .panel import Panel
 
 #: How long the mouse must rest before a preview starts.
 _REST_MS = 50
+#: How long a live preview should take. With the rest and the drawing, that makes half a second.
+_SECONDS = 0.3
+_LEAST_PIXELS = 600**2
+#: The most that any preview measures.
+PREVIEW_PIXELS = 2048**2
+_MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
 class Live(QObject):
@@ -21,6 +27,8 @@ class Live(QObject):
     def __init__(self, panel: Panel, update: Callable[[bool], None]) -> None:
         super().__init__(panel)
         self._update, self._is_on, self._edited = update, False, False
+        #: How many pixels can be measured in time, on this machine and with this texture.
+        self.most_pixels = _LEAST_PIXELS
         self._connections: list[tuple[Any, Callable[[], None]]] = []
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
@@ -34,20 +42,31 @@ class Live(QObject):
         self._is_on = on
         self._on_change()
 
-    def watch(self, inputs: Sequence[object]) -> None:
-        """Watch the layers among `inputs` in place of the last, and update."""
+    def keep_pace(self, pixels: int, seconds: float) -> None:
+        """Learn from how long a preview took, and widen it if there is time."""
+        affordable = min(
+            max(round(pixels * _SECONDS / max(seconds, 0.01)), _LEAST_PIXELS), PREVIEW_PIXELS
+        )
+        # Only by large steps, or the preview's edge would move at every update.
+        if affordable > 1.5 * self.most_pixels:
+            self.most_pixels = affordable
+            self._on_change()
+        elif seconds > 1.25 * _SECONDS:
+            self.most_pixels = affordable
+
+    def watch(self, patches: object, *sources: Layer | None) -> None:
+        """Watch these layers of patches and of pixels in place of the last, and update."""
         for event, slot in self._connections:
             event.disconnect(slot)
-        self._connections = []
-        for layer in (one for one in inputs if isinstance(one, Layer)):
-            self._connections += [
-                (layer.events[name], self._on_edit)
-                for name in ("data", "paint", "scale", "translate", "rotate", "affine", "units")
-                if name in layer.events
-            ]
-            if isinstance(layer, Shapes):  # set_data comes with every move of a drag
-                names = "set_data", "edge_color", "metadata"
-                self._connections += [(layer.events[name], self._on_change) for name in names]
+        self._connections = [
+            (layer.events[name], self._on_edit)
+            for layer in sources
+            for name in ("data", "paint", *_MOVES)
+            if layer is not None and name in layer.events
+        ]
+        if isinstance(patches, Shapes):  # set_data comes with every move of a drag
+            names = "set_data", "edge_color", "metadata", *_MOVES
+            self._connections += [(patches.events[name], self._on_change) for name in names]
         for event, slot in self._connections:
             event.connect(slot)
         self._on_change()

@@ -67,7 +67,8 @@ def _show(
     if old is None or old.ndim != drawing.placement.ndim or old.multiscale or _has_levels(data):
         if old is not None:
             viewer.layers.remove(old)
-        layer = viewer.add_layer(Layer.create(data, options, kind))
+        # Hidden at first, or napari would draw its thumbnail four times.
+        layer = viewer.add_layer(Layer.create(data, options | {"visible": False}, kind))
     else:
         layer = old
         drawing.placement.apply_to(layer)

@@ -37,11 +37,12 @@ class PixelSizeBox(LineEdit):
     def show_image(self, image: Image | None) -> None:
         """Stand for this image from now on."""
         self._image, typed, hint = image, "", "not known"
-        self.enabled = image is not None and _of_layer(image) is None
+        editable = image is not None and _of_layer(image) is None
+        self.native.setReadOnly(not editable)
         if image is not None:
-            typed = image.metadata.get(_TYPED_KEY, "") if self.enabled else ""
+            typed = image.metadata.get(_TYPED_KEY, "") if editable else ""
             if known := _of_layer(image) or _of_file(image):
-                hint = f"{'file' if self.enabled else 'layer'}: {describe(known, '.4g')}"
+                hint = f"{'file' if editable else 'layer'}: {describe(known, '.4g')}"
         self.native.setPlaceholderText(hint)
         if typed != self.value:
             with self.changed.blocked():

@@ -70,7 +70,7 @@ class Placement:
         numbers: dict[str, Any] = {
             name: np.asarray(state[name], float).tolist() for name in names[:-2]
         }
-        words = {name: [str(word) for word in state[name]] for name in names[-2:]}
+        words: dict[str, Any] = {name: [str(word) for word in state[name]] for name in names[-2:]}
         return cls(**numbers | words)
 
     @classmethod

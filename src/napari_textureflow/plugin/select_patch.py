@@ -75,6 +75,7 @@ class SelectPatch(Panel):
         self.cards: list[TextureCard] = []
         self._card_column = QVBoxLayout(cards := QWidget())
         self._card_column.setContentsMargins(0, 0, 0, 0)
+        self._card_column.setSizeConstraint(QVBoxLayout.SizeConstraint.SetMinimumSize)
         self._hint = Message(
             "Mark a few repeats of the texture with a rectangle, an ellipse or a polygon. "
             "Fibres need no patch."
@@ -186,6 +187,7 @@ class TextureCard(QWidget):
             return
         direction = round(finding.direction) % finding.period
         self.text = Message(f"{title}\nDirection {direction:g}°\nSymmetry {finding.period:g}°")
+        self.text.setWordWrap(False)
         row.addWidget(Thumbnail(patch, texture.colour, finding.direction, finding.period))
         row.addLayout(beside, stretch=1)
         beside.addWidget(self.text)

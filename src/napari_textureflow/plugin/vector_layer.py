@@ -25,7 +25,8 @@ def vector_layer(
     placement = Placement.of_flow(flow)
     part = Part.in_sight(flow, placement, sight)
     if flow.is_lazy:  # reading may take long, so that is left to the follower
-        part = dataclasses.replace(part, thinned=part.thinned.crop(slice(0), slice(0)))
+        nothing = part.thinned.crop(slice(0), slice(0))
+        part = dataclasses.replace(part, thinned=nothing, overview_of=None)
     strokes = part.strokes()
     options = {
         **placement.as_options(),
