@@ -241,7 +241,7 @@ def test_a_bend_map_is_in_physical_units(viewer, panel, add_flow, settle):
     panel.add_picture("Bend map")
     settle()
     radius = np.hypot(0.5, 10.5) * 4 * 0.5
-    bend = viewer.layers["flow bend (rad per µm)"].data[16, 26]
+    bend = viewer.layers["bend (rad/µm) of flow"].data[16, 26]
     assert bend == pytest.approx(1 / radius, rel=0.02)
 
 
@@ -295,6 +295,6 @@ def test_a_slide_s_pictures_have_a_bounded_size(viewer, panel, settle, monkeypat
     for title in ("Colour survey", "Confidence map"):
         panel.add_picture(title)
         settle()
-    for name in ("flow colour survey", "flow confidence"):
+    for name in ("flow colour survey", "confidence of flow"):
         assert viewer.layers[name].data.shape[:2] == (64, 64)
         assert viewer.layers[name].extent.world[1] == pytest.approx(51_200, abs=800)

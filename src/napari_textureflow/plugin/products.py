@@ -34,6 +34,10 @@ def show_products(viewer: ViewerModel, layers: Sequence[LayerData]) -> list[Laye
         layer.name = name
         layer.metadata[_KEY] = name, _state(layer)
         shown.append(layer)
+    if any(isinstance(layer, Image) for layer in shown):
+        for other in viewer.layers:  # an earlier picture would show through the gaps of this one
+            if isinstance(other, Image) and is_product(other) and other not in shown:
+                other.visible = False
     if kept := [layer for layer in selection if layer in viewer.layers]:
         viewer.layers.selection = kept
     return shown

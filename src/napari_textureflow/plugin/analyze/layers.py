@@ -157,14 +157,14 @@ def _streamlines(scene: Scene, progress: Progress) -> list[LayerData]:
 
 def _confidence(scene: Scene, progress: Progress) -> list[LayerData]:
     flow = _in_memory(scene.flow, progress, "confidence")
-    return [_map(flow, flow.confidence, f"{scene.name} confidence", "viridis", (0, 1))]
+    return [_map(flow, flow.confidence, f"confidence of {scene.name}", "viridis", (0, 1))]
 
 
 def _size(scene: Scene, progress: Progress) -> list[LayerData]:
     flow = _in_memory(scene.flow, progress, "scale", "spacing")
     if "scale" in flow.fields:
-        return [_map(flow, flow.scale, f"{scene.name} scale map", "viridis")]
-    name = f"{scene.name} spacing ({flow.unit})"
+        return [_map(flow, flow.scale, f"scale of {scene.name}", "viridis")]
+    name = f"spacing ({flow.unit}) of {scene.name}"
     return [_map(flow, flow.spacing * flow.pixel_length, name, "viridis")]
 
 
@@ -178,7 +178,7 @@ def _curvature(scene: Scene, progress: Progress, which: str) -> list[LayerData]:
         bend, splay = (abs(one[0]) for one in curvatures(flow.frame(*index), period))
         values[index] = {"bend": bend, "splay": splay, "curvature": np.hypot(bend, splay)}[which]
         progress(0.0)
-    name = f"{scene.name} {which} (rad per {flow.unit})"
+    name = f"{which} (rad/{flow.unit}) of {scene.name}"
     return [_map(flow, values / flow.pixel_length, name, "magma")]
 
 

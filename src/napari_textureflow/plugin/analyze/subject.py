@@ -122,9 +122,8 @@ def _shapes(layer: Shapes, flow: Flow, sight: Sight) -> list[Shape]:
         frames = [index for index in np.ndindex(sizes) if index[-len(own) :] == own]
         shapes += [Shape(corners, label, at[len(at) - len(flow.frame_shape) :]) for at in frames]
     if not shapes:
-        raise ValueError(
-            f"Draw a rectangle, an ellipse or a polygon in “{layer.name}”, on a frame with flow."
-        )
+        where = ", on a frame with flow" if layer.ndim > 2 else ""
+        raise ValueError(f"Draw a rectangle, an ellipse or a polygon in “{layer.name}”{where}.")
     return shapes
 
 
