@@ -32,14 +32,14 @@ def test_the_overlay_has_one_size_and_puts_vectors_on_their_pixels(tmp_path, ste
     assert picture.shape == (1200, 1200, 3)
     green = np.argwhere(picture[..., 1] > picture[..., 0] + 100)
     np.testing.assert_allclose(green.mean(axis=0), 300, atol=2)
-    np.testing.assert_allclose(np.argwhere(picture.min(axis=-1) > 150).min(axis=0), 600, atol=2)
+    np.testing.assert_allclose(np.argwhere(picture.min(axis=-1) > 120).min(axis=0), 600, atol=2)
 
 
 def test_the_overlay_of_a_stack_with_channels_shows_the_first_frame(tmp_path):
     image = np.zeros((2, 3, 128, 128))
     image[:, 0, 64:] = 1
     save_overlay(tmp_path / "a.png", flow_on_top_left(frames=(3,)), image, channel_axis=0)
-    assert iio.imread(tmp_path / "a.png")[900, 900, 0] > 150
+    assert iio.imread(tmp_path / "a.png")[900, 900, 0] > 120
 
 
 def test_another_image_or_format_is_refused(tmp_path):

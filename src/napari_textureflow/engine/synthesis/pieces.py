@@ -23,7 +23,7 @@ _PROBES = 96
 @inline
 def _turn_between(first: float, second: float, period: float) -> float:
     turn = first - second
-    return turn - period * math.floor(turn / period + 0.5)
+    return turn - period * float(np.rint(turn / period))
 
 
 @kernel

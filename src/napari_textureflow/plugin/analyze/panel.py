@@ -311,8 +311,8 @@ class Analyze(Panel):
             self.measuring.message.say(measure.if_empty)
 
     def _on_pick(self, event: Any) -> None:
-        layer = event.source
-        if layer is None or layer is not self._chosen_regions():
+        layer = self._chosen_regions()
+        if layer is None or event.source is not layer:
             return
         if isinstance(layer, Labels):
             picked = [layer.selected_label] if layer.selected_label else []
