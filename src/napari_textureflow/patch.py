@@ -128,7 +128,7 @@ class Patch:
 
         def chosen(pixels: Array) -> Array:
             several = pixels.ndim == 3 and pixels.shape[2] > 1
-            return split_channels(pixels, -1, channel)[0][0] if several else pixels  # type: ignore[no-any-return]
+            return split_channels(pixels, -1, channel)[0][0] if several else pixels
 
         if channel is None or all(one.pixels.ndim == 2 for one in self.examples):
             return self
@@ -183,7 +183,7 @@ class Patch:
 
     def _alone(self, **changes: Any) -> "Patch":
         """The first example by itself, with some of its arguments changed."""
-        given = {
+        given: dict[str, Any] = {
             "pixels": self.pixels,
             "mask": self.mask,
             "pixel_size": self.pixel_size,
@@ -229,7 +229,7 @@ def prepare(
             model, shrink = patch._model(grey=True)
         ratio = min(patch.pixel_size) / pixel_length if patch.pixel_size and pixel_length else 1.0
         textures.append((model, shrink * ratio))
-    return Matcher.of(textures, settings, coloured)
+    return Matcher.of(textures, settings)
 
 
 def _channels(pixels: Array, mask: Array) -> Array:
@@ -240,7 +240,7 @@ def _channels(pixels: Array, mask: Array) -> Array:
 
 
 def _checked_pixels(pixels: ArrayLike) -> Array:
-    array = np.array(pixels, order="C")
+    array = np.asarray(pixels)
     if array.dtype.kind not in "buif":
         raise ValueError(f"A patch must hold real numbers, not {array.dtype}.")
     if array.ndim not in (2, 3):
@@ -248,13 +248,14 @@ def _checked_pixels(pixels: ArrayLike) -> Array:
             f"A patch must have the shape (height, width) or (height, width, channels), "
             f"not {array.shape}. Cut it from one frame."
         )
+    array = array.astype(array.dtype.newbyteorder("="), order="C")
     array.flags.writeable = False
     return array
 
 
 def _checked_mask(mask: ArrayLike | None, given: ArrayLike, pixels: Array) -> Array:
     usable = np.isfinite(pixels) & ~np.ma.getmask(given)
-    counts: Array = np.atleast_3d(usable).all(axis=2)
+    counts = np.asarray(np.atleast_3d(usable).all(axis=2))
     if pixels.shape[2:] == (4,):
         counts &= pixels[..., 3] != 0
     if mask is not None:
@@ -291,7 +292,7 @@ def _require_texture(pixels: Array, mask: Array) -> None:
 def _holds_square(mask: Array) -> bool:
     """Whether most of some square of MIN_SIDE counts. A few dead pixels do no harm."""
     if min(mask.shape) < MIN_SIDE or mask.all():
-        return min(mask.shape) >= MIN_SIDE
+        return bool(min(mask.shape) >= MIN_SIDE)
     from scipy import ndimage
 
     return bool(ndimage.uniform_filter(mask, MIN_SIDE, np.float32, "constant").max() > 0.9)

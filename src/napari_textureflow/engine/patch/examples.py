@@ -91,7 +91,7 @@ class Example:
         weights = self.space.features(poses(positions, 0.0, self.side / 6))[1] ** 4 + 1e-9
         centre = np.average(positions, axis=0, weights=weights)
         slopes = _bend(energies, positions - centre, weights)
-        bent = replace(self, turn=(float(-centre @ slopes), *map(float, slopes)))
+        bent = replace(self, turn=(float(-centre @ slopes), float(slopes[0]), float(slopes[1])))
         upright = bands.turned(energies, -bent.turn_at(positions))
         return bent, np.average(upright, axis=0, weights=weights).astype(np.float32)
 
@@ -120,7 +120,7 @@ def principal_colour(colours: Floats) -> Floats:
     """The mixture of the channels that varies the most; equal thirds if they all vary alike."""
     values = colours[:, np.isfinite(colours[0])]
     axis = np.linalg.eigh(np.atleast_2d(np.cov(values)))[1][:, -1]
-    return (axis * math.copysign(len(axis) ** -0.5, axis.sum())).astype(np.float32)  # type: ignore[no-any-return]
+    return np.asarray(axis * math.copysign(len(axis) ** -0.5, axis.sum()), np.float32)
 
 
 def mix(colours: Floats, weights: Floats) -> Floats:
@@ -147,7 +147,8 @@ def _window(raw: Array, mask: Array, side: int) -> Floats:
 
 def _halved(colours: Floats) -> Floats:
     even = colours[:, : colours.shape[1] // 2 * 2, : colours.shape[2] // 2 * 2]
-    return (even[:, ::2, ::2] + even[:, 1::2, ::2] + even[:, ::2, 1::2] + even[:, 1::2, 1::2]) / 4
+    rows = even[:, ::2] + even[:, 1::2]
+    return np.asarray((rows[..., ::2] + rows[..., 1::2]) / 4, np.float32)
 
 
 def _harmless_shrink(raw: Array, mask: Array) -> int:

@@ -83,8 +83,8 @@ def _fit_widest(
     if len(sigmas) == 1:
         return planes
     grid = Lattice((values.shape[0], values.shape[1]))
-    noise = blur(weights * np.minimum(misses**2, 0.15**2), grid, grid, 4)
-    noise = noise / (blur(weights, grid, grid, 4) + 1e-9) + 1e-7
+    squares = blur(weights * np.minimum(misses**2, 0.15**2), grid, grid, 4)
+    noise = squares / (blur(weights, grid, grid, 4) + 1e-9) + 1e-7
     trust = np.ones_like(values)
     for narrower, sigma in pairwise(sigmas):
         change = fit_planes(values, weights, planes, period, sigma)[0] - planes
@@ -224,11 +224,12 @@ def _interpolate(planes: Floats, period: float, rows: Array, cols: Array, found:
             total = shift = down = right = 0.0
             for row in range(int(y), math.ceil(y) + 1):
                 for col in range(int(x), math.ceil(x) + 1):
-                    miss = _evaluate(planes, row, col, rows[i], cols[j]) - own
-                    miss = _shortest(np.float32(miss), np.float32(period))
-                    weight = (1 - abs(row - y)) * (1 - abs(col - x)) * _inlier(miss, 2 * TOLERANCE)
+                    other = _evaluate(planes, row, col, rows[i], cols[j])
+                    miss = _shortest(np.float32(other - own), np.float32(period))
+                    weight = (1.0 - abs(row - y)) * (1 - abs(col - x))
+                    weight *= float(_inlier(miss, 2 * TOLERANCE))
                     total += weight
-                    shift += weight * miss
+                    shift += weight * float(miss)
                     down += weight * planes[row, col, 1]
                     right += weight * planes[row, col, 2]
             found[i, j, 0] = own + shift / total

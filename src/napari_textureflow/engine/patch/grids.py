@@ -72,7 +72,7 @@ def blur_known(values: Floats, source: Lattice, target: Lattice, sigma: float) -
 def _blur_and_swap(values: Floats, offsets: Array, step: float, sigma: float) -> Floats:
     """Blur along the first axis, which becomes the second."""
     centres, sigma = offsets[:, None] / step, sigma / step
-    reach = max(REACH * sigma, 1)
+    reach = max(REACH * sigma, 1) + 1e-6  # so that rounding never decides whether a tap is in
     taps = np.ceil(centres - reach).astype(np.intp) + np.arange(int(2 * reach) + 1)
     inside = (taps >= 0) & (taps < len(values)) & (taps <= centres + reach)
     weights = np.exp(-0.5 * ((taps - centres) / sigma) ** 2) * inside

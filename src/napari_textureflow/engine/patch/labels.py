@@ -58,7 +58,7 @@ class Labels:
         turning = np.minimum(prior.turn_rate * weight[apart] * apart, prior.cap)
         scaling = np.minimum(prior.scale_rate * abs(scales[:, None] - scales), prior.cap)
         both = scaling[:, None, :, None] + turning[None, :, None, :]
-        return both.reshape(len(scales) * self.turns, -1).astype(np.float32)  # type: ignore[no-any-return]
+        return np.asarray(both.reshape(len(scales) * self.turns, -1), np.float32)
 
     def solve(
         self, costs: Floats, prior: Prior, plane: Plane, grid: Lattice, progress: Progress

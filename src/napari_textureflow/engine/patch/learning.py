@@ -61,7 +61,7 @@ def _prepared(given: Given) -> tuple[Floats, int]:
 def _pose(model: Model, example: Example, natural: float) -> tuple[float, float]:
     """The example's mean rotation, in radians, and its scale, relative to the model."""
     search = Search(model, natural, natural / 3, natural * 3)
-    match = search.match(example.plane, search.scale_space(example.plane), silent)
+    match = search.match(example.plane, silent)
     (rotation, log_scale), weights = match.warp.values, match.registered.coverage**4 + 1e-9
     turns = 2 * math.pi / match.warp.period
     mean = np.angle(np.sum(weights * np.exp(1j * turns * rotation))) / turns

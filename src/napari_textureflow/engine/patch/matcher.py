@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -13,14 +13,13 @@ from ...fields import FIELDS
 from ...progress import Progress, part
 from ...settings import Settings
 from ..measurer import Tile
-from . import presence
+from . import paper, presence
 from .blas import serial_blas
 from .examples import mix
 from .fitting import Warp
 from .grids import Plane, blur
-from .matching import Search
-from .model import FINE, Model
-from .paper import PaperSearch
+from .matching import Match, Search
+from .model import FINE, Model, with_radius
 
 #: Limits on the outermost ring's radius in the image, in pixels, at the texture's natural size.
 _SMALLEST_RING, _LARGEST_RING = 1.0, 2000.0
@@ -40,17 +39,12 @@ class Matcher:
     """A `Measurer` for one or more textures. Each is sought alone, and the likeliest is kept."""
 
     searches: tuple[Search, ...]
-    #: For each texture, if the paper's label cost is wanted.
-    papers: tuple[PaperSearch | None, ...]
     settings: Settings
     names: ClassVar = ("angle", "confidence", "signal", "scale", "texture")
     directions: ClassVar = 1
 
     @classmethod
-    @serial_blas()
-    def of(
-        cls, textures: Sequence[tuple[Model, float]], settings: Settings, coloured: bool
-    ) -> "Matcher":
+    def of(cls, textures: Sequence[tuple[Model, float]], settings: Settings) -> "Matcher":
         """From each texture's model, with the size of one of its pixels in the image's."""
         searches = tuple(_search(model, natural, settings) for model, natural in textures)
         if settings.step is None:
@@ -58,10 +52,7 @@ class Matcher:
             settings = settings.replace(step=round(_STEP * pitch))
         if settings.ring_radius is None and len(searches) == 1:
             settings = settings.replace(ring_radius=searches[0].model.radius * searches[0].natural)
-        papers = (
-            PaperSearch.of(s, coloured) if settings.method == "paper" else None for s in searches
-        )
-        return cls(searches, tuple(papers), settings)
+        return cls(searches, settings)
 
     @property
     def halo(self) -> int:
@@ -86,34 +77,25 @@ class Matcher:
 
     def _measure_texture(self, index: int, tile: Tile, progress: Progress) -> tuple[Fields, Floats]:
         """One texture's fields, and its log odds, which are above 0 only where it is."""
-        search, paper = self.searches[index], self.papers[index]
-        model, share = search.model, 0.95 if paper is None else 0.2
+        search, by_paper = self.searches[index], self.settings.method == "paper"
+        model, share = search.model, 0.2 if by_paper else 0.95
         plane = Plane(mix(tile.pixels, model.colour_weights), tile.centre)
-        match = search.match(plane, search.scale_space(plane), part(progress, 0, share))
-        warp, measured = match.warp, match.registered.values
-        if paper is not None:
-            warp, measured = paper.match(tile.pixels, plane, part(progress, share, 0.95))
-        odds = presence.log_odds(model, match, tile.pixels, plane)
-        lead = match.decisiveness.clip(0)
-        sureness = lead / (lead + _DOUBTFUL_LEAD) / (1 + np.exp(-odds))
-        maps = np.stack([np.sign(odds), odds.clip(1), sureness, match.registered.contrast], axis=-1)
-        grid = match.warp.grid
-        inside, odds, sureness, contrast = np.moveaxis(
-            blur(maps, grid, tile.lattice, 0.6 * grid.step[0]), -1, 0
-        )
+        # The paper does not say where a texture is, so matching does that for both methods.
+        match = search.match(plane, part(progress, 0, share))
+        odds, sureness, contrast = _evidence(search, match, tile, plane)
+        warp = match.warp
+        if by_paper:
+            warp = paper.match(search, tile.pixels, plane, part(progress, share, 0.95))
         rotation, log_scale = warp.on(tile.lattice).values
-        scale = np.exp(log_scale).clip(search.least, search.greatest) / np.float32(search.natural)
         fields = {
-            "angle": angles.wrap(
-                np.degrees(rotation) + np.float32(model.direction), np.float32(model.period)
-            ),
-            "confidence": sureness * _agreement(warp, measured, tile),
+            "angle": angles.wrap(np.degrees(rotation) + model.direction, model.period),
+            "confidence": sureness * _agreement(warp, match, tile),
             "signal": contrast,
-            "scale": scale,
-            "texture": np.full(scale.shape, index + 1, np.uint8),
+            "scale": np.exp(log_scale).clip(search.least, search.greatest) / search.natural,
+            "texture": np.full(rotation.shape, index + 1, np.uint8),
         }
         progress(1.0)
-        return fields, odds * (inside > 0)
+        return fields, odds
 
 
 def _search(model: Model, natural: float, settings: Settings) -> Search:
@@ -130,14 +112,28 @@ def _search(model: Model, natural: float, settings: Settings) -> Search:
                 f"{most * natural:.3g} pixels. Change it, or leave it automatic."
             )
         if radius != model.radius:
-            model = replace(
-                model, radius=radius, given_period=model.period, given_direction=model.direction
-            )
+            model = with_radius(model, radius)
     return Search(model, natural, settings.min_scale * natural, settings.max_scale * natural)
 
 
-def _agreement(warp: Warp, measured: Floats, tile: Tile) -> Floats:
+def _evidence(
+    search: Search, match: Match, tile: Tile, plane: Plane
+) -> tuple[Floats, Floats, Floats]:
+    """On the tile's lattice: the log odds or 0, how sure the match is, and the contrast."""
+    grid, lead = match.warp.grid, match.decisiveness.clip(0)
+    appearance = presence.Appearance.of(tile.pixels, plane, grid)
+    odds = presence.log_odds(search, match, appearance, plane.parity(grid))
+    sureness = lead / (lead + _DOUBTFUL_LEAD) / (1 + np.exp(-odds))
+    contrast = np.maximum(appearance.contrast, match.registered.contrast * (odds > 0))
+    maps = np.stack([np.sign(odds), odds.clip(1), sureness, contrast], axis=-1)
+    maps = blur(maps, grid, tile.lattice, 0.6 * grid.step[0])
+    inside, odds, sureness, contrast = np.moveaxis(maps, -1, 0)
+    return odds * (inside > 0), sureness, contrast
+
+
+def _agreement(warp: Warp, match: Match, tile: Tile) -> Floats:
     """From 1, where the measured rotations all lie on the warp, toward 0."""
-    misses = angles.difference(measured[0], warp.values[0], warp.period) ** 2
-    scatter = blur(misses, warp.grid, tile.lattice, 1.2 * warp.grid.step[0])
-    return np.float32(1) / (1 + scatter / np.float32(_DOUBTFUL_SCATTER**2))
+    grid, measured = match.warp.grid, match.registered.values[0]
+    misses = angles.difference(measured, warp.on(grid).values[0], warp.period) / _DOUBTFUL_SCATTER
+    scatter = blur(misses**2, grid, tile.lattice, 1.2 * grid.step[0])
+    return np.asarray(1 / (1 + scatter), np.float32)

@@ -17,16 +17,18 @@ from .model import FINE, Model
 from .registration import Registered
 from .rings import TURN, ScaleSpace, poses
 
-_PRIOR = Prior(turn_rate=0.1, scale_rate=0.25, cap=1.0)
+_PRIOR = Prior(turn_rate=0.08, scale_rate=0.25, cap=1.0)
 _FINE_PRIOR = Prior(turn_rate=0.06, scale_rate=0.0, cap=1.0)
 #: The cost of band energies that have nothing in common with the patch's.
-_BAND_WEIGHT = 4.0
+_BAND_WEIGHT = 6.0
 #: A mismatch of rings that is as good as none.
 _NOISE = 0.05
 #: How strongly the fine search holds to the coarse one's rotation, where that is smooth.
 _LOYALTY = 0.3
 #: The closest that the nodes of the full search come, in pixels.
 _LEAST_PITCH = 8.0
+#: Large rings match less well, but are less biased in scale, so their weights are raised.
+_LARGE_RING_TRUST = 3.0
 #: The windows of the fit after each round of registration, in steps of the fine grid.
 _WINDOWS = ((1.3,), (1.2, 2.4, 4.5))
 
@@ -71,23 +73,19 @@ class Search:
         scales = np.exp2(self.shifts / bands.PER_OCTAVE)
         return Labels(scales, self.model.period, self.model.similarity)
 
-    def scale_space(self, plane: Plane) -> ScaleSpace:
-        return ScaleSpace.of(plane, 1.2 * self.model.radius * self.greatest)
-
-    def match(self, plane: Plane, space: ScaleSpace, progress: Progress) -> Match:
+    def match(self, plane: Plane, progress: Progress) -> Match:
         """Label a coarse grid, label a finer grid's rotations, and register."""
         labels, grid = self.labels, plane.grid(self.pitch)
+        space = ScaleSpace.of(plane, 1.2 * self.model.radius * self.greatest)
+        progress(0.0)
         similarity = labels.folded(self.band_similarities(plane, grid, part(progress, 0, 0.1)))
         costs = self.ring_costs(space, grid, part(progress, 0.1, 0.5))
         costs += _BAND_WEIGHT * (1 - similarity)
         label, values = labels.solve(costs, _PRIOR, plane, grid, part(progress, 0.5, 0.55))
         fine = plane.grid(FINE * self.pitch)
         warp = labels.smooth(grid, values).on(fine)
-        warp = self._search_turns(plane, space, warp, part(progress, 0.55, 0.7))
-        for index, sigmas in enumerate(_WINDOWS):
-            stage = part(progress, 0.7 + 0.15 * index, 0.85 + 0.15 * index)
-            registered = self.model.registrar.register(space, warp, stage)
-            warp = self._within_range(warp.fitted(registered.values, registered.weights, sigmas))
+        warp = self._search_turns(plane, space, warp, part(progress, 0.55, 0.65))
+        warp, registered = self._register(space, warp, part(progress, 0.65, 1.0))
         decisiveness = pick(costs.mean(axis=-1), label // labels.turns) - pick(costs, label)
         return Match(
             warp,
@@ -144,10 +142,19 @@ class Search:
         values[1] = log_scale
         return labels.smooth(grid, values)
 
-    def _within_range(self, warp: Warp) -> Warp:
-        log_scale = warp.values[1]
-        np.clip(log_scale, math.log(self.least), math.log(self.greatest), out=log_scale)
-        return warp
+    def _register(
+        self, space: ScaleSpace, warp: Warp, progress: Progress
+    ) -> tuple[Warp, Registered]:
+        """Small rings follow the rotation closely; large ones see enough to tell the scale."""
+        share = 1 / (len(_WINDOWS) + 1)
+        large = self.model.registrar.register(space, warp, part(progress, 0, share))
+        for number, sigmas in enumerate(_WINDOWS, start=1):
+            stage = part(progress, number * share, (number + 1) * share)
+            small = self.model.fine_registrar.register(space, warp, stage)
+            warp = warp.fitted(*small.with_scales_of(large, _LARGE_RING_TRUST), sigmas)
+            log_scale = warp.values[1]
+            np.clip(log_scale, math.log(self.least), math.log(self.greatest), out=log_scale)
+        return warp, small
 
 
 def _log_mismatch(correlation: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from . import bands, symmetry
 from .examples import Example
 from .places import Places
 from .registration import Registrar
+from .rings import TURN
 
 #: Rings span the wavelength below which this share of the texture's energy lies.
 _SIZE_QUANTILE = 0.85
@@ -20,10 +21,12 @@ _SMALLEST_RADIUS, _RADII_ACROSS = 6.0, 6.0
 _FINER_BANDS, _COARSER_BANDS = 10, 4
 #: Once the scale is known, smaller rings follow the flow more closely.
 FINE = 0.6
+#: Larger rings tell a true lattice from rows of square stones.
+_WIDE = 1.4
 _PLACES = 160
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     """A texture. Lengths are in the pixels of its first example, and angles in degrees."""
 
@@ -59,27 +62,47 @@ class Model:
         return replace(self, examples=examples, energies=mean)
 
     @cached_property
-    def similarity(self) -> Array:
-        """How well the texture matches itself elsewhere, at each turn of the rings."""
-        return symmetry.self_similarity(self.examples, self.radius)
+    def profile(self) -> Array:
+        """The gradient's energy in each direction, without detail so fine that it may be noise."""
+        lengths = bands.wavelength(np.arange(self.bands.stop))
+        profile: Array = np.maximum(lengths, self.radius / 4) ** -2 @ self.energies[: len(lengths)]
+        return profile
+
+    @property
+    def grain(self) -> float:
+        """The direction, in radians, in which the most lines run."""
+        return TURN * int(self.profile.argmax())
 
     @cached_property
-    def fine_similarity(self) -> float:
-        """The same on the smaller rings, unturned."""
-        return float(symmetry.self_similarity(self.examples, FINE * self.radius, turns=1)[0])
+    def similarity(self) -> Array:
+        """How well the texture matches itself elsewhere, at each turn of the rings."""
+        return symmetry.self_similarity(self.examples, self.radius, self.grain)
+
+    @cached_property
+    def fine_similarity(self) -> Array:
+        """The same on the smaller rings."""
+        return symmetry.self_similarity(self.examples, FINE * self.radius, self.grain)
 
     @cached_property
     def period(self) -> float:
-        return self.given_period or symmetry.find_period(
-            self.examples, self.radius, self.similarity
-        )
+        """180 degrees, unless the texture clearly repeats sooner or clearly does not."""
+        if self.given_period is not None:
+            return self.given_period
+        polar = symmetry.is_polar(self.fine_similarity)
+        for period in (120.0,) if polar else (60.0, 90.0):
+            if symmetry.repeats(self.similarity, period) and symmetry.repeats(
+                symmetry.self_similarity(self.examples, _WIDE * self.radius, self.grain), period
+            ):
+                return period
+        return 360.0 if polar else 180.0
 
     @cached_property
     def direction(self) -> float:
         direction = self.given_direction
         if direction is None:
-            energies = self.energies[: self.bands.stop]
-            found = symmetry.find_direction(self.examples[0], energies, self.radius, self.period)
+            found = symmetry.find_direction(
+                self.examples[0], self.profile, self.radius, self.period
+            )
             direction = round(math.degrees(found), 2)
         return direction % self.period % self.period
 
@@ -99,7 +122,17 @@ class Model:
 
     @cached_property
     def registrar(self) -> Registrar:
+        return Registrar.of(self.examples, self.radius, self.period)
+
+    @cached_property
+    def fine_registrar(self) -> Registrar:
         return Registrar.of(self.examples, FINE * self.radius, self.period)
+
+
+@lru_cache(maxsize=8)
+def with_radius(model: Model, radius: float) -> Model:
+    """The same texture, with the same period and direction, seen through other rings."""
+    return replace(model, radius=radius, given_period=model.period, given_direction=model.direction)
 
 
 def _size_band(energies: Floats) -> float:

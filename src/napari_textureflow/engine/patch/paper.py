@@ -3,17 +3,20 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ...arrays import Array, Floats
 from ...lattice import Lattice
-from ...progress import Progress, part, silent
+from ...progress import Progress, part
 from ..runtime import in_bands, kernel
 from .fitting import Warp
 from .grids import Plane, blur
 from .labels import Labels, Prior
 from .matching import Search
+from .model import Model
 from .rings import ANGLES, RINGS, ScaleSpace, poses
 
 _SCALES = 8
@@ -21,7 +24,7 @@ _PRIOR = Prior(turn_rate=20 / (ANGLES - 1), scale_rate=10 / (_SCALES - 1), cap=5
 
 # The paper leaves the rest open.
 #: The outermost ring, as a share of the texture's own radius.
-_RADIUS = 1.0
+_RADIUS = 0.6
 #: The most of the patch's width that a ring's radius may take, once the patch is shrunk.
 _WIDEST = 0.3
 _PLACES = 1500
@@ -29,10 +32,8 @@ _GAUSSIANS = 32
 #: A Gaussian with less than this share of the mean weight is dropped.
 _LEAST_WEIGHT = 0.2
 #: Added to each Gaussian's variances, as a share of the features' mean variance.
-_RIDGE = 0.1
-#: The weight of a node's mean cost against the prior.
-_DATA_WEIGHT = 2.0
-_POOL = 0.5
+_RIDGE = 0.15
+#: Of the fit that gives values between labels, in steps of the grid.
 _WINDOWS = (1.0, 2.0)
 
 
@@ -62,7 +63,8 @@ class PrincipalFeatures:
         component = analysis.components_[0]
         features = (rings @ component).astype(np.float64)
         count = min(_GAUSSIANS, max(len(features) // 16, 1))
-        with warnings.catch_warnings():  # a regular patch may have fewer distinct places than that
+        # On one thread k-means always gives the same answer. It warns if places repeat exactly.
+        with threadpool_limits(1, "openmp"), warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             centres = KMeans(count, n_init=1, random_state=0).fit(features).cluster_centers_
             mixture = GaussianMixture(
@@ -87,83 +89,72 @@ class PrincipalFeatures:
         return costs
 
 
-@dataclass(frozen=True)
-class PaperSearch:
-    """A texture's principal features at each of the scale labels."""
-
-    labels: Labels
-    features: tuple[PrincipalFeatures, ...]
-    pitch: float
-    coloured: bool
-
-    @classmethod
-    def of(cls, search: Search, coloured: bool, progress: Progress = silent) -> "PaperSearch":
-        model, scales = search.model, np.linspace(search.least, search.greatest, _SCALES)
-        coloured = coloured and len(model.colour_weights) == 3
-        radius = _RADIUS * model.radius * search.natural
-        widest = _WIDEST * model.examples[0].side
-        spaces = [
-            _spaces(e.colours if coloured else e.plane.pixels[None], e.plane, widest * e.scale)
-            for e in model.examples
-        ]
-        features = []
-        for scale in scales:
-            # Rings on the patch resized by `scale` are rings on the patch, resized by its inverse.
-            own = min(radius / scale, widest)
-            places = (
-                e.poses(e.places(own, _PLACES // len(spaces), 24), own) for e in model.examples
-            )
-            rings = np.concatenate([_rings(*pair)[0] for pair in zip(spaces, places, strict=True)])
-            features.append(PrincipalFeatures.of(rings, own * scale))
-            progress(len(features) / _SCALES)
-        labels = Labels(scales, model.period, model.similarity)
-        return cls(labels, tuple(features), search.pitch, coloured)
-
-    def match(self, colours: Floats, plane: Plane, progress: Progress) -> tuple[Warp, Floats]:
-        """The warp, and the labels' values to which it was fitted."""
-        channels = colours if self.coloured else plane.pixels[None]
-        spaces = _spaces(channels, plane, max(features.radius for features in self.features))
-        grid, dense = plane.grid(self.pitch), plane.grid(self.pitch / 3)
-        costs = np.empty((*grid.shape, _SCALES, self.labels.turns), np.float32)
-        for index, features in enumerate(self.features):
-            stage = part(progress, 0.9 * index / _SCALES, 0.9 * (index + 1) / _SCALES)
-            each = self._costs(features, spaces, dense, stage)
-            costs[:, :, index] = _DATA_WEIGHT * blur(each, dense, grid, _POOL * self.pitch)
-        _, values = self.labels.solve(costs, _PRIOR, plane, grid, part(progress, 0.9, 1.0))
-        return self.labels.smooth(grid, values, _WINDOWS), values
-
-    def _costs(
-        self,
-        features: PrincipalFeatures,
-        spaces: list[ScaleSpace],
-        grid: Lattice,
-        progress: Progress,
-    ) -> Floats:
-        at = poses(grid.positions, 0.0, features.radius)
-
-        def band(start: int, stop: int) -> Floats:
-            rings, whole = _rings(spaces, at[start:stop])
-            costs: Floats = -self.labels.folded(-features.costs(rings)) * whole[:, None]
-            return costs
-
-        return np.concatenate(in_bands(band, len(at), progress, most=2048)).reshape(*grid.shape, -1)
+def match(search: Search, colours: Floats, plane: Plane, progress: Progress) -> Warp:
+    """Label a grid by the paper's costs and prior, and fit a warp to the labels."""
+    model, scales = search.model, np.linspace(search.least, search.greatest, _SCALES)
+    labels = Labels(scales, model.period, model.similarity)
+    coloured = len(colours) == len(model.colour_weights) == 3
+    radius = _RADIUS * model.radius * search.natural
+    spaces = _spaces(colours, plane, coloured, radius)
+    # The paper has a node at every pixel. Here a node has the mean cost of the points around it.
+    grid, dense = plane.grid(search.pitch), plane.grid(search.pitch / 3)
+    costs = np.empty((*grid.shape, _SCALES, labels.turns), np.float32)
+    for index, scale in enumerate(scales):
+        features = principal_features(model, radius, float(scale), coloured)
+        stage = part(progress, 0.9 * index / _SCALES, 0.9 * (index + 1) / _SCALES)
+        each = _costs(features, labels, spaces, dense, stage)
+        costs[:, :, index] = blur(each, dense, grid, search.pitch / 2)
+    _, values = labels.solve(costs, _PRIOR, plane, grid, part(progress, 0.9, 1.0))
+    return labels.smooth(grid, values, _WINDOWS)
 
 
-def _spaces(channels: Floats, plane: Plane, radius: float) -> list[ScaleSpace]:
+@lru_cache(maxsize=8 * _SCALES)
+def principal_features(
+    model: Model, radius: float, scale: float, coloured: bool
+) -> PrincipalFeatures:
+    """Of the patch, resized by `scale`. Rather than resize it, this resizes the rings."""
+    own = min(radius / scale, _WIDEST * model.examples[0].side)
+    rings = []
+    for example in model.examples:
+        spaces = _spaces(example.colours, example.plane, coloured, own * example.scale)
+        places = example.places(own, max(_PLACES // len(model.examples), 200), density=24)
+        rings.append(_rings(spaces, example.poses(places, own))[0])
+    return PrincipalFeatures.of(np.concatenate(rings), own * scale)
+
+
+def _costs(
+    features: PrincipalFeatures,
+    labels: Labels,
+    spaces: Sequence[ScaleSpace],
+    grid: Lattice,
+    progress: Progress,
+) -> Floats:
+    """``(*grid.shape, turns)``. Rings that are cut off count for little."""
+    at = poses(grid.positions, 0.0, features.radius)
+
+    def band(start: int, stop: int) -> Floats:
+        rings, coverage = _rings(spaces, at[start:stop])
+        costs: Floats = -labels.folded(-features.costs(rings)) * coverage[:, None] ** 8
+        return costs
+
+    return np.concatenate(in_bands(band, len(at), progress, most=2048)).reshape(*grid.shape, -1)
+
+
+def _spaces(colours: Floats, plane: Plane, coloured: bool, radius: float) -> list[ScaleSpace]:
+    channels = colours if coloured else plane.pixels[None]
     return [ScaleSpace.of(Plane(channel, plane.centre), radius) for channel in channels]
 
 
-def _rings(spaces: Sequence[ScaleSpace], at: Array) -> tuple[Floats, Array]:
-    """``(poses, ANGLES, rings * colours)`` with the shading removed, and which are whole."""
+def _rings(spaces: Sequence[ScaleSpace], at: Array) -> tuple[Floats, Floats]:
+    """``(poses, ANGLES, rings * colours)`` without shading, and the known share of each."""
     samples = np.stack([space.sample(at) for space in spaces], axis=1)
     known = np.isfinite(samples)
     samples[~known] = 0
     counts = known.sum(axis=2, keepdims=True, dtype=np.float32).clip(1)
     samples = (samples - samples.sum(axis=2, keepdims=True) / counts) * known
     samples /= np.sqrt(np.mean(samples**2, axis=(1, 2), keepdims=True) + 1e-8)
-    return samples.reshape(len(at), len(spaces) * RINGS, ANGLES).swapaxes(1, 2), known.all(
-        axis=(1, 2)
-    )
+    rings = samples.reshape(len(at), len(spaces) * RINGS, ANGLES).swapaxes(1, 2)
+    return rings, counts[:, 0, 0] / (RINGS * ANGLES)
 
 
 @kernel

@@ -15,6 +15,8 @@ from .rings import ANGLES, ScaleSpace, turned
 _COMPONENTS = 24
 #: Correlations are made this many at a time, so that they stay in the cache.
 _BATCH = 1 << 16
+#: The most places, times turns, among which the best can be found.
+MOST_COLUMNS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,6 @@ def _best(even: Floats, odd: Floats, polar: bool, best: Array) -> None:
         highest = np.int32(0)
         for column in range(columns):
             score = even[pose, column] + (odd[pose, column] if polar else abs(odd[pose, column]))
-            highest = max(highest, np.int32(np.int32(score * unit) << 15 | column))
-        column = highest & (1 << 15) - 1
-        best[pose] = column + (columns if not polar and odd[pose, column] < 0 else 0)
+            highest = max(highest, np.int32(np.int32(score * unit) * MOST_COLUMNS | column))
+        winner = highest & (MOST_COLUMNS - 1)
+        best[pose] = winner + (columns if not polar and odd[pose, winner] < 0 else 0)

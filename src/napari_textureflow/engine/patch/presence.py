@@ -1,23 +1,43 @@
 """Whether a texture is there at all, and how sure its pose is."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Floats
+from ...lattice import Lattice
 from . import propagation
+from .examples import Example
 from .grids import Plane, blur, blur_known
-from .matching import Match
-from .model import Model
+from .matching import Match, Search
 
 #: Contrast below this, in deviations of the whole image, is background unless the texture is seen.
 BACKGROUND = 0.08
 #: Contrast below this is rounding error, whatever it looks like.
 _FLAT = 1e-3
 #: The cost, in log odds, of each side of a node that lies on the texture's outline.
-_OUTLINE = 3.0
+_OUTLINE = 2.0
 #: No node alone is surer than these log odds.
 _SUREST = 4.0
+
+
+class Appearance(NamedTuple):
+    """How the image looks around each point of a grid, whatever its texture."""
+
+    #: ``(*grid.shape, channels)``, NaN where masked.
+    colour: Floats
+    contrast: Floats
+
+    @classmethod
+    def of(cls, colours: Floats, plane: Plane, grid: Lattice) -> "Appearance":
+        # Halved first, which is quicker and keeps most of the noise out of the contrast.
+        halved = plane.grid(2)
+        levels = np.stack([blur_known(one, plane.lattice, halved, 1) for one in colours], axis=-1)
+        colour = blur_known(levels, halved, grid, grid.step[0])
+        squares = blur_known(np.einsum("...c,...c", levels, levels), halved, grid, grid.step[0])
+        variance = (squares - np.sum(colour * colour, axis=-1)) / len(colours)
+        return cls(colour, np.sqrt(np.nan_to_num(variance).clip(0)))
 
 
 class Cues(NamedTuple):
@@ -33,40 +53,59 @@ class Cues(NamedTuple):
     decisiveness: Floats | float
     #: Small rings see little, and match too easily.
     smallness: Floats | float
+    #: Blurred things, and plain edges, match best at the very top of the range of scales.
+    largeness: Floats | float
     faintness: Floats | float
 
 
 #: Logistic regression on photographs of textures, each searched for in itself and in the others.
-_WEIGHTS = Cues(-3.8, -3.2, -2.0, -1.2, -5.3, 1.0, -3.2, -1.3)
-_BIAS = -5.2
+_WEIGHTS = Cues(
+    band_mismatch=-4.1,
+    ring_mismatch=-3.7,
+    own_mismatch=-1.85,
+    skew_mismatch=-0.7,
+    colour_mismatch=-6.9,
+    decisiveness=1.1,
+    smallness=-3.6,
+    largeness=-3.4,
+    faintness=-1.8,
+)
+#: Raised by 0.6 from the regression's, since to lose the texture is the worse mistake.
+_BIAS = -6.4
 
 
-def log_odds(model: Model, match: Match, colours: Floats, plane: Plane) -> Floats:
-    """That the texture is at each point of the match's grid, with its neighbours heard."""
-    cues = find_cues(model, match, colours, plane)
+def log_odds(search: Search, match: Match, appearance: Appearance, parity: int) -> Floats:
+    """That the texture is at each point of the match's grid: 1 or more if it is, and else -1.
+
+    Whether it is there is settled among neighbours, so that regions have no specks or pinholes.
+    """
+    cues = find_cues(search, match, appearance)
     odds = _BIAS + sum(weight * cue for weight, cue in zip(_WEIGHTS, cues, strict=True))
     odds = np.where(match.registered.contrast > _FLAT, odds, -np.inf)
     costs = np.stack([odds.clip(-_SUREST, _SUREST), np.zeros_like(odds)], axis=-1, dtype=np.float32)
     outline = np.float32(_OUTLINE) * (1 - np.eye(2, dtype=np.float32))
-    there = propagation.solve(costs, outline, plane.parity(match.warp.grid)) == 1
+    there = propagation.solve(costs, outline, parity) == 1
     there &= np.isfinite(odds)
     return np.where(there, np.logaddexp(odds, 1), -1).astype(np.float32)
 
 
-def find_cues(model: Model, match: Match, colours: Floats, plane: Plane) -> Cues:
-    registered, own = match.registered, 1.03 - model.fine_similarity**2
-    contrast, skewness = pooled(match, registered.contrast), model.registrar.skewness
+def find_cues(search: Search, match: Match, appearance: Appearance) -> Cues:
+    """The evidence at each point of the match's grid."""
+    model, log_scale = search.model, match.warp.values[1] - math.log(search.natural)
+    top = math.log(max(search.greatest / search.natural, 2))
+    registered, own = match.registered, 1.03 - float(model.fine_similarity[0]) ** 2
+    contrast, skewness = pooled(match, registered.contrast), model.fine_registrar.skewness
     skew = abs(pooled(match, registered.skewness, 2) - skewness.mean()) / max(skewness.std(), 0.2)
+    colour = _colour_distance(model.examples[0], appearance, contrast)
     return Cues(
         band_mismatch=np.log(1.02 - match.band_similarity**2),
         ring_mismatch=pooled(match, np.log((registered.mismatch + 0.03) / own).clip(-1)),
         own_mismatch=float(np.log(own)),
         skew_mismatch=skew.clip(max=3),
-        colour_mismatch=(_colour_distance(model, match, colours, plane, contrast) - 0.2).clip(
-            0, 0.6
-        ),
+        colour_mismatch=(colour - 0.2).clip(0, 0.6),
         decisiveness=np.log(match.decisiveness.clip(0) + 0.1),
-        smallness=(-0.5 - match.warp.values[1]).clip(0, 1),
+        smallness=(-0.5 - log_scale).clip(0, 1),
+        largeness=(1 + (log_scale - top) / 0.3).clip(0),
         faintness=(-1 - np.log(contrast + _FLAT)).clip(0, 2),
     )
 
@@ -78,16 +117,12 @@ def pooled(match: Match, values: Floats, steps: float = 1.2) -> Floats:
     return blur(values * known, grid, grid, sigma) / blur(known, grid, grid, sigma)
 
 
-def _colour_distance(
-    model: Model, match: Match, colours: Floats, plane: Plane, contrast: Floats
-) -> Floats:
+def _colour_distance(example: Example, appearance: Appearance, contrast: Floats) -> Floats:
     """From the patch's tint to the image's; 0 if either is grey."""
-    example, grid = model.examples[0], match.warp.grid
-    if len(colours) == 1 or len(example.colours) == 1:
-        return np.zeros(grid.shape, np.float32)
-    own = _tint(np.nanmean(example.colours, axis=(1, 2)), np.nanstd(example.plane.pixels))
-    means = [blur_known(channel, plane.lattice, grid, grid.step[0]) for channel in colours]
-    distance: Floats = np.linalg.norm(_tint(np.stack(means, axis=-1), contrast) - own, axis=-1)
+    if appearance.colour.shape[-1] == 1 or len(example.colours) == 1:
+        return np.zeros_like(contrast)
+    own = _tint(np.nanmean(example.colours, axis=(1, 2)), np.array(np.nanstd(example.plane.pixels)))
+    distance: Floats = np.linalg.norm(_tint(appearance.colour, contrast) - own, axis=-1)
     return np.nan_to_num(distance)
 
 

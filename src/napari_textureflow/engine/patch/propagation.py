@@ -105,7 +105,7 @@ def _receive(
 
 
 @inline
-def _count(belief: Floats, limit: float) -> int:
+def _count(belief: Floats, limit: float | np.float32) -> int:
     count, highest = np.int32(0), np.float32(limit)
     for label in range(len(belief)):
         count += np.int32(belief[label] <= highest)

@@ -12,7 +12,7 @@ from ...progress import Progress
 from ..runtime import in_bands, inline, kernel
 from .examples import Example
 from .fitting import Warp
-from .places import Places
+from .places import MOST_COLUMNS, Places
 from .rings import ANGLES, ROOT_AREAS, TURN, ScaleSpace, poses
 
 _PLACES = 1200
@@ -38,6 +38,13 @@ class Registered(NamedTuple):
     skewness: Floats
     coverage: Floats
 
+    def with_scales_of(self, other: "Registered", trust: float) -> tuple[Floats, Floats]:
+        """These values and weights, with another measurement's scales averaged in."""
+        values, weights, added = self.values.copy(), self.weights.copy(), trust * other.weights[1]
+        weights[1] += added
+        values[1] += (other.values[1] - values[1]) * added / (weights[1] + 1e-9)
+        return values, weights
+
 
 @dataclass(frozen=True)
 class Registrar:
@@ -54,13 +61,14 @@ class Registrar:
         terms = np.concatenate([_terms(example, radius, count) for example in examples])
         steps = round(period * ANGLES / 360)
         turns = sorted({turn % (ANGLES // 2) for turn in range(0, ANGLES, steps)})
-        terms = terms[:: math.ceil(len(terms) * len(turns) / (1 << 15))]
+        terms = terms[:: math.ceil(len(terms) * len(turns) / MOST_COLUMNS)]
         return cls(Places.of(terms[:, 1], radius, turns), terms, period == 360)
 
     @property
     def skewness(self) -> Floats:
         """Of each place's rings."""
-        skewness: Floats = self.terms[:, 1] ** 3 @ (1 / ROOT_AREAS)
+        rings = self.terms[:, 1]
+        skewness: Floats = (rings * rings * rings) @ (1 / ROOT_AREAS)
         return skewness
 
     def register(self, space: ScaleSpace, warp: Warp, progress: Progress) -> Registered:

@@ -5,26 +5,38 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...arrays import Array, Floats
-from . import bands
+from ...arrays import Array
 from .examples import Example
 from .rings import ANGLES, RINGS, TURN, turned
 
 #: Added to every mismatch: even a perfect repeat is sampled a little off.
 _SAMPLING_ERROR = 0.02
-#: A texture has a head and a tail if it repeats at least this well, and a half turn makes the
-#: mismatch this many times larger. Less than that is seen in textures that are lit from one side.
-_POLAR_REPEAT, _POLAR_MISMATCH = 0.85, 1.6
-#: A shorter period must repeat this well, on larger rings, with at most this much more mismatch.
+#: A texture that matches itself this well is regular.
+_REGULAR = 0.855
+#: How many times a half turn must raise the mismatch to show a head and a tail. Light from one
+#: side does a little of that to any relief, so an irregular texture must show more.
+_POLAR, _POLAR_IRREGULAR = 1.6, 2.2
+#: A shorter period must match this well, with at most this many times the mismatch.
 _LATTICE_REPEAT, _LATTICE_MISMATCH = 0.75, 1.5
-_LARGER = 1.4
+#: Two families of lines cross if the fourfold harmonic is this many times the twofold.
+_CROSSED = 1.15
+#: They make lozenges, which point between them, if the cosine of their angle is above the first
+#: number and the ratio of their continuities above the second.
+_OBLIQUE, _EQUAL = 0.15, 0.85
+#: The coherence of the gradients of plain stripes.
+_PLAIN = 0.95
+#: How many radii to one side a place must lie to be another repeat of the texture.
+_ELSEWHERE = 0.7
 
 
-def self_similarity(examples: Sequence[Example], radius: float, turns: int = ANGLES) -> Array:
-    """For each of the rings' turns, how well a place's best match elsewhere correlates with it."""
+def self_similarity(examples: Sequence[Example], radius: float, grain: float) -> Array:
+    """For each of the rings' turns, how well a place's best match elsewhere correlates with it.
+
+    A place further along the same line, which runs at `grain` radians, is not elsewhere.
+    """
     random = np.random.default_rng(0)
     features, asked = np.empty((2, 0, RINGS * ANGLES), np.float32)
-    positions, origins = np.empty((2, 0), complex)
+    positions, origins = np.empty((2, 0))
     for number, example in enumerate(examples):
         places = example.places(radius, max(1200 // len(examples), 200), density=8)
         # Off the grid, or a regular texture could repeat in step with it at one turn alone.
@@ -33,54 +45,68 @@ def self_similarity(examples: Sequence[Example], radius: float, turns: int = ANG
         features = np.concatenate([features, example.features(places, radius)])
         asked = np.concatenate([asked, example.features(some, radius)])
         apart = 1e6 * number  # only places in the same example can overlap
-        positions = np.append(positions, places @ (1, 1j) / example.scale + apart)
-        origins = np.append(origins, some @ (1, 1j) / example.scale + apart)
+        positions = np.append(positions, _across(example, places, grain) + apart)
+        origins = np.append(origins, _across(example, some, grain) + apart)
     distances = abs(origins[:, None] - positions)
-    overlap = np.float32(2) * (distances < np.minimum(radius, 0.7 * distances.max(axis=1))[:, None])
-    similarity = np.empty(turns)
-    for steps in range(turns // 2 + 1):
+    near = np.minimum(_ELSEWHERE * radius, 0.7 * distances.max(axis=1))
+    overlap = np.float32(2) * (distances < near[:, None])
+    similarity = np.empty(ANGLES)
+    for steps in range(ANGLES // 2 + 1):
         correlations = turned(asked, steps) @ features.T - overlap
         similarity[steps] = similarity[-steps] = correlations.max(axis=1).mean()
     return similarity
 
 
-def find_period(examples: Sequence[Example], radius: float, similarity: Array) -> float:
-    """180 degrees, unless the texture clearly repeats sooner or clearly does not."""
+def is_polar(similarity: Array) -> bool:
+    """Whether the texture has a head and a tail."""
     mismatch = 1 + _SAMPLING_ERROR - similarity
-    polar = similarity[0] > _POLAR_REPEAT and mismatch[ANGLES // 2] > _POLAR_MISMATCH * mismatch[0]
-    shorter = [p for p in ((120,) if polar else (60, 90)) if _repeats(similarity, p)]
-    if shorter:
-        larger = self_similarity(examples, _LARGER * radius)
-        shorter = [p for p in shorter if _repeats(larger, p)]
-    return float(shorter[0] if shorter else 360 if polar else 180)
+    regular = similarity[0] > _REGULAR
+    return bool(mismatch[ANGLES // 2] / mismatch[0] > (_POLAR if regular else _POLAR_IRREGULAR))
 
 
-def find_direction(example: Example, energies: Floats, radius: float, period: float) -> float:
+def repeats(similarity: Array, period: float) -> bool:
+    """Whether this turn gives the texture back, and half of it does not."""
+    steps = round(period * ANGLES / 360)
+    mismatch = 1 + _SAMPLING_ERROR - similarity
+    alike = mismatch[steps] < _LATTICE_MISMATCH * mismatch[0]
+    distinct = mismatch[steps // 2] > _LATTICE_MISMATCH * mismatch[steps]
+    return bool(similarity[steps] > _LATTICE_REPEAT and alike and distinct)
+
+
+def find_direction(example: Example, profile: Array, radius: float, period: float) -> float:
     """In radians: along the finer lines of the texture, or along the rows of a grid."""
-    lengths = bands.wavelength(np.arange(len(energies)))
-    # The energy of the gradient, but not of detail so fine that it may be noise.
-    profile = np.maximum(lengths, radius / 4) ** -2 @ energies
     harmonics = np.fft.rfft((profile - profile.min()) ** 2).conj()
+    twofold, fourfold, sixfold = (float(np.angle(harmonics[n])) / (2 * n) for n in (1, 2, 3))
     if period in (60, 120):
-        direction = float(np.angle(harmonics[3])) / 6
-    elif period == 90 or abs(harmonics[2]) > 1.15 * abs(harmonics[1]):
-        axes = [_peak(profile, float(np.angle(harmonics[2])) / 4 + k * math.pi / 2) for k in (0, 1)]
-        direction = max(axes, key=lambda axis: _continuity(example, axis, radius))
+        direction = sixfold
+    elif period == 90 or abs(harmonics[2]) > _CROSSED * abs(harmonics[1]):
+        axes = _peak(profile, fourfold), _peak(profile, fourfold + math.pi / 2)
+        runs = [_continuity(example, axis, radius) for axis in axes]
+        lozenges = abs(math.cos(axes[0] - axes[1])) > _OBLIQUE and min(runs) > _EQUAL * max(runs)
+        direction = twofold if lozenges and period != 90 else axes[runs[1] > runs[0]]
     else:
-        direction = float(np.angle(harmonics[1])) / 2
+        stripes = _along_stripes(example, radius)
+        direction = twofold if stripes is None else stripes
     if period in (120, 360) and _skew(example, direction, radius) < 0:
         direction += math.pi
     return direction
 
 
-def _repeats(similarity: Array, period: int) -> bool:
-    steps = period * ANGLES // 360
-    mismatch = 1 + _SAMPLING_ERROR - similarity
-    return bool(
-        similarity[steps] > _LATTICE_REPEAT
-        and mismatch[steps] < _LATTICE_MISMATCH * mismatch[0]
-        and mismatch[steps] < mismatch[steps // 2] / _LATTICE_MISMATCH
-    )
+def _across(example: Example, positions: Array, grain: float) -> Array:
+    """How far across the lines each position lies."""
+    offsets = positions - example.plane.centre
+    heading = grain + example.turn_at((positions + example.plane.centre) / 2)
+    across: Array = offsets[:, 0] * np.cos(heading) + offsets[:, 1] * np.sin(heading)
+    return across / example.scale
+
+
+def _along_stripes(example: Example, radius: float) -> float | None:
+    """The direction of plain stripes, from their gradients, which a narrow patch does not bias."""
+    size = max(radius / 4, 2.0)
+    outer = example.features(example.places(size, 1000, density=2), size)[:, -ANGLES:]
+    squares = (outer @ np.exp(1j * TURN * np.arange(ANGLES))) ** 2
+    plain = abs(squares.sum()) > _PLAIN * abs(squares).sum()
+    return float(np.angle(squares.sum())) / 2 + math.pi / 2 if plain else None
 
 
 def _peak(profile: Array, near: float) -> float:
@@ -97,12 +123,12 @@ def _continuity(example: Example, direction: float, radius: float) -> float:
     total, count = 0.0, 1e-9
     stride = radius * example.scale / 3
     for _ in range(9):
-        for half in (0.5, 0.5):
-            heading = direction + example.turn_at(places)
-            places = places + half * stride * np.column_stack([-np.sin(heading), np.cos(heading)])
+        heading = direction + example.turn_at(places)
+        places = places + stride * np.column_stack([-np.sin(heading), np.cos(heading)])
         features, coverage = example.space.features(example.poses(places, radius / 3))
-        total += float(np.sum(start * features, axis=1)[coverage > 0.9].clip(0).__pow__(2).sum())
-        count += np.count_nonzero(coverage > 0.9)
+        correlations = np.sum(start * features, axis=1)[coverage > 0.9]
+        total += float(np.sum(correlations.clip(0) ** 2))
+        count += len(correlations)
     return total / count
 
 
