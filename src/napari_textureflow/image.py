@@ -95,7 +95,7 @@ def split_channels(
     pixels: AnyArray, channel_axis: int | None, channel: int | None
 ) -> tuple[AnyArray, AnyArray | None]:
     """The channels to measure, along the first axis, and the alpha channel if there is one."""
-    if channel_axis is None and pixels.ndim >= 3 and pixels.shape[-1] in (3, 4):
+    if channel_axis is None and pixels.ndim >= 3 and pixels.shape[-1] in (1, 3, 4):
         channel_axis = -1
     if channel_axis is not None and not -pixels.ndim <= channel_axis < pixels.ndim:
         raise ValueError(f"An image of shape {pixels.shape} has no axis {channel_axis}.")

@@ -16,6 +16,7 @@ FORMS = {
     "huge": lambda a: a.astype(np.float32) * 1e30,
     "half": lambda a: a.astype(np.float16),
     "rgba": lambda a: np.dstack([a, a, a, np.full_like(a, 255)]),
+    "one channel": lambda a: a[..., None],
     "column-major": np.asfortranarray,
 }
 
