@@ -6,6 +6,7 @@ import pytest
 from analysis.known import lazy, plane, uniform, winding, wobble
 
 import napari_textureflow as tf
+from napari_textureflow.analysis.cores import fit_cores
 from napari_textureflow.angles import difference
 
 SHAPE = (96, 96)
@@ -116,3 +117,12 @@ def test_mirroring_commutes():
     second = found(tf.Flow.from_angles(-angle[::-1]), radius=4) * (-1, 1, 1) + (95, 0, 0)
     assert len(first) >= 10
     np.testing.assert_allclose(*(one[one[:, 1].argsort()] for one in (first, second)), atol=1e-3)
+
+
+def test_cores_are_placed_by_the_angles_around_them_if_those_fit():
+    truth = np.array(PAIR)[:, :2]
+    guess, reaches = np.add(truth, [(2, -1.5), (-1, 2)]), np.full((2, 2), 5.0)
+    for noise, expected in ((3, truth), (30, guess)):
+        phasors = np.exp(2j * np.radians(winding(SHAPE, *PAIR) + wobble(SHAPE, 0, noise)))
+        places = fit_cores(phasors, guess, np.array([1, -1]), reaches)
+        np.testing.assert_allclose(places, expected, atol=0.3)

@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 #: Blocks start on multiples of this many points.
 ALIGNMENT = 128
 _MOST_POINTS = 512
-_MOST_PIXELS = 4096
+_MOST_PIXELS = 2048
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,11 @@ from .windings import Director
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-#: The radii to choose from, in grains. Every second one is twice as large.
-_RADII = 1.25 * np.sqrt(2) ** np.arange(8)
-#: A count is stable if this share of it is left at twice the radius. Noise keeps about a quarter.
-_STABLE = 0.55
+#: A ladder of radii, in grains. Every second rung is twice as large.
+_RADII = 1.25 * np.sqrt(2) ** np.arange(7)
+#: A count is noise if only the first share of it is left at twice the radius, and stable if the
+#: second is. Pure noise keeps a quarter.
+_NOISY, _STABLE = 0.45, 0.72
 #: The radius is chosen from this many frames, and this many rows and columns in the middle of each.
 _SAMPLED_FRAMES = 4
 _SAMPLED_SIDE = 768
@@ -48,7 +49,7 @@ def find_defects(
     check_length("radius", radius)
     flow = thinned(flow, measuring_step(flow))
     frames = [flow.frame(*index) for index in np.ndindex(flow.frame_shape)]
-    choosing = min(4 / (4 + len(frames)), 0.7) if radius is None else 0
+    choosing = 1 / (1 + len(frames)) if radius is None else 0
     if radius is None:
         radius = _stable_radius(frames, part(progress, 0, choosing)) * flow.pixel_length
     elif radius > (most := max(np.multiply(flow.image_shape, flow.pixel_size))):
@@ -72,17 +73,24 @@ def _stable_radius(frames: Sequence[Flow], progress: Progress) -> float:
         Director(frame.crop(*middle).compute(progress=part(progress, 0, 0))) for frame in sample
     ]
     radii, counts = _RADII * grain(frames[0]), []
-    for index, radius in enumerate(radii):
-        counts.append(sum(len(one.defects(radius).windings) for one in directors))
+    # In between, a rung is climbed in part, so that like images never get unlike radii.
+    radius, doubt = float(radii[0]), 1.0
+    for index, rung in enumerate(radii):
+        counts.append(sum(len(one.defects(rung).windings) for one in directors))
         progress((index + 1) / len(radii))
-        if index >= 2 and counts[-1] >= _STABLE * counts[-3]:
-            return float(radii[index - 2])
-    return float(radii[-3])
+        if index >= 2:
+            kept = counts[-1] / counts[-3] if counts[-3] else 1.0
+            doubt *= float(np.interp(kept, (_NOISY, _STABLE), (1, 0)))
+            radius *= math.sqrt(2) ** doubt
+        if doubt == 0:
+            break
+    return radius
 
 
 def _columns(director: Director, radius: float) -> dict[str, Any]:
     flow, period = director.flow, director.period
-    places, windings, match = director.defects(radius)
+    _, windings, match = defects = director.defects(radius)
+    places = director.centres(defects, radius)
     row, col = (places * flow.lattice.step + flow.lattice.origin).T
     charge = windings * period / 360
     # The angle is charge * phi + offset, which equals phi on the axis.

@@ -47,10 +47,15 @@ class Families:
         cell = strides(flow, max(_CELL_STEPS * measuring_step(flow), extent / _MOST_CELLS))
         shape = -(-np.array(flow.lattice.shape) // cell)
         counts = np.zeros((*shape, _BINS), np.float32)
-        for window, part in frame.map(partial(_histograms, cell=cell, period=period), progress):
+        by_rank = np.zeros(len(flow.fields["angle"]))
+        count = partial(_histograms, cell=cell, period=period)
+        for window, part, ranks in frame.map(count, progress):
             counts[window] += part
+            by_rank += ranks
         counts = ndi.gaussian_filter(counts, 1, mode=("constant", "constant", "wrap"))
-        peaks, heights = _find_peaks(counts, len(flow.fields["angle"]))
+        peaks, heights = _find_peaks(
+            counts, max((by_rank > _LEAST_FAMILY / 2 * by_rank[0]).sum(), 1)
+        )
         peaks = _link_peaks(peaks, heights)
         at_peaks = np.take_along_axis(counts, (np.nan_to_num(peaks) * _BINS).astype(int), axis=-1)
         weight = (at_peaks * np.isfinite(peaks)).sum(axis=(0, 1))
@@ -76,7 +81,8 @@ def _cells(shape: tuple[int, ...], corner: tuple[int, int], cell: tuple[int, int
 
 def _histograms(
     block: Block, cell: tuple[int, int], period: float
-) -> tuple[tuple[slice, ...], Array]:
+) -> tuple[tuple[slice, ...], Array, Array]:
+    """The block's cells, their histograms, and how many directions of each rank it has."""
     weights = Weights(block.flow, period)
     rows, cols = _cells(block.flow.lattice.shape, block.corner, cell)
     shape = rows[-1] - rows[0] + 1, cols[-1] - cols[0] + 1, _BINS
@@ -84,7 +90,7 @@ def _histograms(
     index = np.ravel_multi_index((rows[:, None] - rows[0], cols - cols[0], bins), shape)
     counts = np.bincount(index.ravel(), weights.shares.ravel(), np.prod(shape))
     window = slice(rows[0], rows[-1] + 1), slice(cols[0], cols[-1] + 1)
-    return window, counts.reshape(shape).astype(np.float32)
+    return window, counts.reshape(shape).astype(np.float32), weights.present.sum(axis=(1, 2))
 
 
 def _find_peaks(counts: Array, most: int) -> tuple[Array, Array]:

@@ -102,7 +102,8 @@ def _segment(angle: Array, period: float, progress: Progress) -> Array:
     regions = watershed(relief, _with_interior(regions, jumps < 1), mask=known)
     islets = ndi.label(known & (regions == 0))[0]
     progress(1.0)
-    return np.where(islets > 0, islets + regions.max(), regions)
+    labels: Array = np.where(islets > 0, islets + regions.max(), regions)
+    return labels
 
 
 def _with_interior(regions: Array, calm: Array) -> Array:

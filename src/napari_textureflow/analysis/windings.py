@@ -10,6 +10,7 @@ from scipy import sparse
 from .. import angles
 from ..arrays import Array
 from ..flow import Flow
+from .cores import fit_cores
 from .resolution import grain
 from .weights import Weights, flow_period
 
@@ -25,6 +26,8 @@ _SHARPENING = 1.5
 #: the two sides of a straight right-angled kink match both alike.
 _LEAST_FIT = 0.55
 _LEAST_LEAD = 0.2
+#: Noise splits a whorl into halves. Zeros of one sign are one defect within this many radii.
+_SPLIT_CORE = 2.5
 _LOOP = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 
 
@@ -42,7 +45,7 @@ class Director:
 
     def __init__(self, flow: Flow) -> None:
         self.flow, self.period, self._pitch = flow, flow_period(flow), np.array(flow.pitch)
-        weights = Weights(flow, self.period)
+        self._weights = weights = Weights(flow, self.period)
         self._phasors = weights.order / np.where(weights.mass > 0, weights.mass, 1)
         self._signal = _Cover(self._phasors != 0, self._pitch)
         if "order_cos" in flow.fields:
@@ -53,9 +56,8 @@ class Director:
     def defects(self, radius: float) -> Defects:
         """The zeros of the smoothed phasors that a loop of this radius, in pixels, bears out."""
         places, windings = _zeros(self._smoothed(_SMOOTHING * radius))
-        # All the zeros in one hole are one defect, and its loop must go around the hole.
-        sizes = radius / 2 + self._signal.depth(places)
-        places, windings = _merge(places * self._pitch, windings, sizes)
+        depths = self._signal.depth(places)
+        places, windings = _merge(places * self._pitch, windings, radius, depths)
         places = places / self._pitch
         loops, in_signal = self._signal.loops(places, radius)
         _, in_flow = self._flowing.loops(places, 2 * radius)
@@ -66,6 +68,12 @@ class Director:
         fits = in_signal & (abs(match) >= np.maximum(_LEAST_FIT, abs(opposite) + _LEAST_LEAD))
         real = np.flatnonzero(fits.any(axis=1) & in_flow.any(axis=1))
         return Defects(places[real], windings[real], match[real, fits[real].argmax(axis=1)])
+
+    def centres(self, defects: Defects, radius: float) -> Array:
+        """The places of defects, moved to where the measured angles around them point."""
+        phasors = np.nan_to_num(self._weights.director)
+        reach = max(3 * grain(self.flow), radius) + self._signal.depth(defects.places)
+        return fit_cores(phasors, defects.places, defects.windings, reach[:, None] / self._pitch)
 
     def _smoothed(self, sigma: float) -> Array:
         """Ever wider and fainter blurs are added, which matter only in holes and fill them."""
@@ -117,8 +125,8 @@ def _zeros(field: Array) -> tuple[Array, Array]:
     return np.column_stack([row, col]) + 0.5 + shift.T.clip(-0.5, 0.5), windings[row, col]
 
 
-def _merge(places: Array, windings: Array, sizes: Array) -> tuple[Array, Array]:
-    """Add up the zeros whose discs touch. The sum lies amid those of its own sign."""
+def _merge(places: Array, windings: Array, radius: float, depths: Array) -> tuple[Array, Array]:
+    """Add up zeros that are close or share a hole. The sum lies amid those of its own sign."""
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
@@ -126,7 +134,8 @@ def _merge(places: Array, windings: Array, sizes: Array) -> tuple[Array, Array]:
     if count < 2:
         return places, windings
     distances, neighbours = KDTree(places).query(places, k=min(count, 4))
-    first, rank = np.nonzero(distances < sizes[:, None] + sizes[neighbours])
+    reach = np.where(windings[:, None] * windings[neighbours] > 0, _SPLIT_CORE * radius, radius)
+    first, rank = np.nonzero(distances < reach + depths[:, None] + depths[neighbours])
     links = sparse.coo_array((rank, (first, neighbours[first, rank])), shape=(count, count))
     _, group = connected_components(links, directed=False)
     net = np.bincount(group, windings).astype(int)
