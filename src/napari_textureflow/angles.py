@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import AnyArray, Array
+from .squaring import pixel_length
 
 #: The period of a direction that has no head or tail, such as a fibre's.
 AXIAL = 180.0
@@ -25,7 +26,7 @@ def to_vector(angle: ArrayLike, pixel_size: tuple[float, float] = (1.0, 1.0)) ->
     """Displacements ``(..., 2)`` in rows and columns, one pixel long, along a physical angle."""
     radians = np.radians(angle)
     vector: Array = np.stack([-np.sin(radians), np.cos(radians)], axis=-1)
-    return vector * (min(pixel_size) / np.array(pixel_size))
+    return vector * (pixel_length(pixel_size) / np.array(pixel_size))
 
 
 def from_vector(vector: ArrayLike, pixel_size: tuple[float, float] = (1.0, 1.0)) -> Array:

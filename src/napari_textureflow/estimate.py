@@ -17,7 +17,7 @@ from .lattice import Lattice
 from .learning import Learner, Model
 from .progress import Progress, part, silent
 from .settings import Settings
-from .squaring import SquareAxis
+from .squaring import SquareAxis, square_axes
 from .tiles import Place, Span, Tiling, even_length, spans
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ def _patches(
         raise ValueError(f"Give 1 to {MAX_TEXTURES} patches, or None to follow fibres.")
     patches = tuple(one if isinstance(one, Patch) else from_pixels(one) for one in given)
     patches = tuple(one.in_channel(channel) for one in patches)
-    if image.pixel_size is None or image.stretch == (1, 1):
+    if image.pixel_size is None or image.pixel_size[0] == image.pixel_size[1]:
         return patches
     return tuple(one.with_default_pixel_size(image.pixel_size) for one in patches)
 
@@ -163,7 +163,7 @@ class _Job:
 
     @classmethod
     def plan(cls, image: Image, learner: Learner, first: Model, progress: Progress) -> "_Job":
-        down, across = map(SquareAxis, image.shape, image.stretch)
+        down, across = square_axes(image.shape, image.pixel_size)
         step = round(first.measurer.settings.step or 1)
         lattice = Lattice.centred((down.square_size, across.square_size), (step, step))
         halo = math.ceil(first.measurer.halo / step)
@@ -194,7 +194,7 @@ class _Job:
         (down, across), (top, left), step = self.axes, self.lattice.origin, self.lattice.step[0]
         return Lattice(
             self.lattice.shape,
-            (step / down.stretch, step / across.stretch),
+            (step * down.binning, step * across.binning),
             (float(down.to_image(top)), float(across.to_image(left))),
         )
 

@@ -16,6 +16,7 @@ from .fields import FIELDS, MAX_DIRECTIONS
 from .lattice import Lattice
 from .progress import Progress, silent
 from .settings import Settings
+from .squaring import pixel_length
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Flow:
     The arrays are Dask arrays if the flow `is_lazy`.
 
     Lengths are in pixels and curvatures in radians per pixel. If pixels are not square, that
-    means their shorter side, and angles are physical.
+    means their longer side, and angles are physical.
     """
 
     #: The arrays, as `napari_textureflow.fields` lays them out.
@@ -190,7 +191,7 @@ class Flow:
     @property
     def pixel_length(self) -> float:
         """One pixel of length, in `unit`."""
-        return min(self.pixel_size)
+        return pixel_length(self.pixel_size)
 
     @property
     def pitch(self) -> tuple[float, float]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .arrays import AnyArray, Array
 from .graph import as_dask, is_lazy
+from .squaring import pixel_length, square_axes
 
 #: The shortest side, in pixels, on which a direction can be measured.
 MIN_SIDE = 8
@@ -49,6 +50,12 @@ class Image:
                 f"{MIN_SIDE} x {MIN_SIDE} pixels or, if one axis holds channels, say which."
             )
         shape = pixels.shape[1:]
+        size = None if pixel_size is None else checked_pixel_size(pixel_size)
+        if min(axis.square_size for axis in square_axes(shape[-2:], size)) < MIN_SIDE:
+            raise ValueError(
+                f"The image is under {MIN_SIDE} pixels across once its pixels of {pixel_size} are "
+                "made square. Check the pixel size, or use a larger image."
+            )
         if masks and masks[0].shape not in (shape, shape[-2:]):
             raise ValueError(
                 f"The mask has the shape {masks[0].shape} and the image {shape}. "
@@ -63,7 +70,7 @@ class Image:
         return cls(
             pixels,
             None if inside is None else np.broadcast_to(inside, shape),
-            None if pixel_size is None else checked_pixel_size(pixel_size),
+            size,
         )
 
     @property
@@ -77,14 +84,8 @@ class Image:
 
     @property
     def pixel_length(self) -> float | None:
-        """The shorter side of a pixel."""
-        return None if self.pixel_size is None else min(self.pixel_size)
-
-    @property
-    def stretch(self) -> tuple[float, float]:
-        """By how much each axis must be enlarged to make the pixels square."""
-        height, width = self.pixel_size or (1.0, 1.0)
-        return height / min(height, width), width / min(height, width)
+        """One pixel of length, if calibrated."""
+        return None if self.pixel_size is None else pixel_length(self.pixel_size)
 
     def frame(self, index: tuple[int, ...]) -> "Image":
         mask = None if self.mask is None else self.mask[index]

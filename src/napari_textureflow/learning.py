@@ -63,7 +63,7 @@ class Learner:
         for plane, crops in planes:
             raws = [merged(*crop, colour) for crop in crops]
             levels = Levels.of(raws)
-            samples += [squared(levels.standardise(raw), plane.stretch) for raw in raws]
+            samples += [squared(levels.standardise(raw), plane.pixel_size) for raw in raws]
         # A frame may be masked whole; the engines learn nothing from a blank in its place.
         seen = [sample for sample in samples if not np.isnan(sample[0]).all()]
         measurer = self._prepare(seen or [np.zeros_like(samples[0])], plane.pixel_length)

@@ -12,7 +12,7 @@ from .flow import Flow
 from .graph import require_memory
 from .patch import Patch
 from .progress import Progress, part, silent
-from .squaring import squared
+from .squaring import pixel_length, squared
 
 #: The least and the most that a patch is magnified. Below the least, texture is a flat colour.
 MAGNIFICATIONS = (1 / 8, 16.0)
@@ -88,7 +88,7 @@ def _calibration(patch: Patch, flow: Flow) -> float:
     """How many of the flow's pixels one of the patch's spans."""
     if patch.pixel_size is None or flow.unit == "pixel":
         return 1.0
-    return min(patch.pixel_size) / flow.pixel_length
+    return pixel_length(patch.pixel_size) / flow.pixel_length
 
 
 def _example(patch: Patch) -> tuple[Example, tuple[float, float]]:
@@ -96,9 +96,7 @@ def _example(patch: Patch) -> tuple[Example, tuple[float, float]]:
     plane = np.where(patch.mask[..., None], np.atleast_3d(patch.pixels).astype(np.float64), np.nan)
     low, high = np.nanmin(plane), np.nanmax(plane)
     channels = np.moveaxis((plane - low) / (high - low), -1, 0).astype(np.float32)
-    height, width = patch.pixel_size or (1.0, 1.0)
-    channels = squared(channels, (height / min(height, width), width / min(height, width)))
-    return Example(np.moveaxis(channels, 0, -1)), (low, high)
+    return Example(np.moveaxis(squared(channels, patch.pixel_size), 0, -1)), (low, high)
 
 
 def _restore(coat: Floats, levels: tuple[float, float], dtype: DTypeLike) -> Array:

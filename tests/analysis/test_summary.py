@@ -79,7 +79,7 @@ def test_order_comes_from_before_the_window_where_the_flow_has_that():
 def test_sizes_and_curvatures_are_physical():
     flow = with_fields(uniform(0), scale=1.5, spacing=8, kappa_t=[0.03, -0.03] * 16, kappa_n=-0.04)
     columns = ["mean_scale", "mean_spacing", "mean_bend", "mean_splay", "mean_curvature"]
-    found = row(flow.replace(pixel_size=(0.5, 2.0)))
+    found = row(flow.replace(pixel_size=(0.5, 0.125)))
     assert found[columns].tolist() == pytest.approx([1.5, 4, 0.06, 0.08, 0.1])
     square = row(flow.replace(textures=(Texture(90),)))
     assert square[columns[2:]].tolist() == pytest.approx([np.nan, np.nan, 0.05], nan_ok=True)

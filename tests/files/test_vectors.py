@@ -19,8 +19,8 @@ def test_the_table_has_a_row_for_each_vector_in_physical_units():
     assert len(table) == np.isfinite(flow.fields["angle"]).sum()
     strongest, found = table[table.direction == 1], np.isfinite(flow.angle)
     np.testing.assert_array_equal(strongest.rotation, flow.rotation[found])
-    np.testing.assert_array_equal(strongest.spacing, flow.spacing[found] * 0.25)
-    np.testing.assert_array_equal(strongest.kappa_t, flow.kappa_t[found] / 0.25)
+    np.testing.assert_array_equal(strongest.spacing, flow.spacing[found] * 0.5)
+    np.testing.assert_array_equal(strongest.kappa_t, flow.kappa_t[found] / 0.5)
     np.testing.assert_array_equal(table[["y", "x"]], table[["row", "col"]] * [0.5, 0.25])
 
 
