@@ -7,7 +7,7 @@ beyond the filter's reach, so they need no model.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import dropwhile
 from typing import Self
 
@@ -48,9 +48,18 @@ _CLEAR = 0.5
 _VISIBLE = 0.25
 _UNSEEN = 0.12
 
-#: A coarser filter must gain clarity as this power of its sigma, to pay for its fewer votes.
-_COST_OF_SIZE = 0.6
+#: The next filter must be this many times clearer, to pay for its fewer votes.
+_COST_OF_SIZE = 1.23
+#: Unless it has this many times the energy: then the texture limits the votes, not the filter.
+_RISING = 2.0
+#: Below this gain it is noise that hides the directions, and windows average noise away.
+_FALLING = 0.9
+#: The share of the best clarity at which errors are then least.
+_IN_NOISE = 0.85
+#: Clarity has come out of a dip once it is this many times higher.
+_RISEN = 1.15
 #: A filter is too fine if the next has this many times its energy; the most possible is 8.
+#: Seen that closely, any smooth clutter looks striped.
 _STEEP = 3.2
 #: The window is the distance at which this share of the agreement is left.
 _FADED = 0.62
@@ -75,6 +84,17 @@ class Trial:
         typical = _typical_energy(cells)
         parallel_map(lambda moments: level(moments, 1 / _CELL, typical), cells)
         return cls(sigma, typical, cells)
+
+    @cached_property
+    def clarity(self) -> float:
+        """From 0 to 1: how plainly the votes show directions."""
+        return math.sqrt(self.agreement(_LAGS[0]))
+
+    @property
+    def squareness(self) -> float:
+        """How far votes favour both axes, or both diagonals, as the grid of pixels makes them."""
+        energy, cos, sin, fourfold = sum(votes[:4].sum(axis=(1, 2)) for votes in self.votes)
+        return max(abs(fourfold) - math.hypot(cos, sin), 0) / (energy + 1e-9)
 
     def agreement(self, lag: int) -> float:
         """From 0 to 1: the correlation of votes that are `lag` cells apart."""
@@ -124,21 +144,43 @@ def _finest_clear(trial: Callable[[float], Trial]) -> float:
 
     Finer filters give more independent votes, and are misled less by the ends of fibres.
     """
+    sigmas = list(dropwhile(lambda sigma: _gain(trial, sigma) > _STEEP, _SIGMAS))
+    sigmas = _above_pixel_grid(trial, sigmas)
+    gains = [_gain(trial, sigmas[0])]
     clarity, merit = [], []
-    sigmas = list(dropwhile(lambda sigma: _too_fine(trial, sigma), _SIGMAS))
+    cost = 1.0
     for sigma in sigmas:
-        clarity.append(math.sqrt(trial(sigma).agreement(_LAGS[0])))
-        merit.append(clarity[-1] / sigma**_COST_OF_SIZE)
+        if clarity:
+            gains.append(_gain(trial, sigmas[len(clarity) - 1]))
+            cost *= _COST_OF_SIZE if gains[-1] < _RISING else 1
+        clarity.append(trial(sigma).clarity)
+        merit.append(clarity[-1] / cost)
         if clarity[-1] >= _CLEAR or (clarity[-1] > _VISIBLE and merit[-1] < max(merit)):
             break
-    wanted = min(_CLEAR, clarity[np.argmax(merit)])
-    return _first_reaching(wanted, clarity, sigmas) if wanted > _UNSEEN else sigmas[0]
+    best = int(np.argmax(merit))
+    wanted = min(_CLEAR, clarity[best] * (_IN_NOISE if gains[best] < _FALLING else 1))
+    return _first_reaching(wanted, clarity, sigmas) if clarity[best] > _UNSEEN else sigmas[0]
 
 
-def _too_fine(trial: Callable[[float], Trial], sigma: float) -> bool:
-    """Whether the texture is much coarser. Seen that closely, any smooth clutter looks striped."""
+def _above_pixel_grid(trial: Callable[[float], Trial], sigmas: list[float]) -> list[float]:
+    """Drop the scales at which an enlarged image shows its old pixels, or their ringing.
+
+    Clarity then starts as a false one, sinks, and rises higher with the texture itself.
+    """
+    first = trial(sigmas[0])
+    start = math.sqrt(max(first.clarity**2 - first.squareness**2 / 3, 0))
+    if start >= _CLEAR or len(sigmas) < 3 or trial(sigmas[1]).clarity > first.clarity:
+        return sigmas
+    clarity = [trial(sigma).clarity for sigma in sigmas]
+    dip = int(np.argmax(np.diff(clarity) > 0))
+    risen = max(clarity[dip:]) > max(start, _RISEN * clarity[dip], _VISIBLE)
+    return sigmas[dip:] if risen else sigmas
+
+
+def _gain(trial: Callable[[float], Trial], sigma: float) -> float:
+    """How many times more energy the next filter finds. White noise gives 0.5."""
     coarser = _SIGMAS[min(_SIGMAS.index(sigma) + 1, len(_SIGMAS) - 1)]
-    return trial(coarser).typical > _STEEP * trial(sigma).typical
+    return trial(coarser).typical / trial(sigma).typical
 
 
 def _finest_slope(pyramids: Sequence[Pyramid]) -> float:
