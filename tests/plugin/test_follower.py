@@ -84,3 +84,22 @@ def test_each_textures_colours_wrap_at_its_own_period(show):
         flow.replace(fields={**flow.fields, "texture": texture}, textures=(Texture(), Texture(90)))
     )
     assert np.ptp(vectors.edge_color, axis=0).max() < 0.01
+
+
+def test_a_wide_view_of_a_slide_is_read_once(qtbot, viewer, show):
+    reads = []
+
+    def counted(block):
+        reads.append(block.size)
+        return block
+
+    flow = lazy(tf.Flow.from_angles(np.indices((900, 900)).sum(axis=0) % 180))
+    angle = flow.fields["angle"].map_blocks(counted, meta=np.empty((), np.float32))
+    vectors = show(flow.replace(fields={**flow.fields, "angle": angle}))
+    qtbot.waitUntil(lambda: len(vectors.data) > 0)
+    reads.clear()
+    look_at(viewer, (700, 200), 3)
+    qtbot.waitUntil(lambda: vectors.features["row"].min() > 500)
+    shown = vectors.features
+    np.testing.assert_array_equal(shown["angle"], (shown["row"] + shown["col"]) % 180)
+    assert not reads

@@ -8,7 +8,9 @@ import napari_textureflow as tf
 from napari_textureflow.angles import to_vector
 from napari_textureflow.plugin.layer_flow import flow_of
 from napari_textureflow.plugin.outputs import flow_layers
+from napari_textureflow.plugin.placement import Placement, Sight
 from napari_textureflow.plugin.relax import RelaxFlow
+from napari_textureflow.plugin.vector_layer import vector_layer
 
 RANDOM = np.random.default_rng(0)
 NOISY = tf.Flow.from_angles(RANDOM.normal(40, 6, (80, 80)), step=2)
@@ -123,3 +125,18 @@ def test_a_flow_on_disk_is_relaxed_to_disk(viewer, panel, press, choose_file, tm
     assert press(panel, panel.disk_button) == ""
     np.testing.assert_array_equal(tf.Flow.load(path).angle, tf.relax_flow(NOISY).angle)
     assert panel.plot.values
+
+
+def test_an_edited_frame_of_a_long_film_keeps_its_place_and_crossings(viewer):
+    film = tf.Flow.from_angles(np.full((30, 9, 9), 20.0), np.full((30, 9, 9), 95.0))
+    viewer.add_image(np.zeros((30, 9, 9)))
+    viewer.dims.set_point(0, 17)
+    vectors = viewer.add_layer(Layer.create(*vector_layer(film, "film", Sight.of(viewer))))
+    vectors.data = vectors.data[18:]
+    flow = flow_of(vectors)
+    assert Placement.of_flow(flow).translate == [17, 0, 0]
+    assert np.isnan(flow.angle[0]).all()
+    np.testing.assert_allclose(
+        [one.angle[1:].mean() for one in flow.directions], [20, 95], atol=1e-3
+    )
+    assert tf.summarize(flow)["mean_angle"].notna().all()

@@ -2,7 +2,7 @@
 
 import dataclasses
 import zlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -31,7 +31,7 @@ class Drawing:
     #: The one colour that the user gave all the vectors. It outlasts a view that shows none.
     plain_colour: Array | None = None
     #: Of a Labels layer.
-    checksum: int | None = None
+    checksum: Hashable = None
     #: Of a panel's output: the name that it asked for, and the one that napari gave.
     wanted_name: str | None = None
     name: str | None = None
@@ -73,6 +73,8 @@ class Drawing:
         return layer.name == self.name and unmoved and self.is_intact(layer)
 
 
-def checksum(labels: AnyArray) -> int | None:
-    """It changes when the user paints. Lazy labels cannot be painted on, and have none."""
-    return zlib.crc32(np.ascontiguousarray(labels).data) if isinstance(labels, np.ndarray) else None
+def checksum(labels: AnyArray) -> Hashable:
+    """It changes when the user paints. Multiscale labels cannot be painted on, and have none."""
+    if isinstance(labels, np.ndarray):
+        return zlib.crc32(np.ascontiguousarray(labels).data)
+    return getattr(labels, "name", None)  # Dask renames an array that is assigned to

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -21,7 +22,9 @@ Result = TypeVar("Result")
 BAD_INPUT = (ValueError, OSError, MemoryError)
 
 _POLL_MS = 15
-_BAR_STEP = 4
+# Progress is shown this seldom, and a quicker job shows none. Each change repaints the window,
+# which without a GPU takes its time from the job.
+_PROGRESS_SECONDS = 0.2
 # A redraw lets go of the GIL hundreds of times, and each time waits this long for a worker to
 # give it back. Python's own 5 ms would add up to seconds.
 _SWITCH_INTERVAL = 1e-4
@@ -122,7 +125,8 @@ class Message(QLabel):
     def say(self, text: str, *, warning: bool = False) -> None:
         """Replace the text."""
         self.setText(text)
-        self.setStyleSheet("color: #e0861a" if warning else "")
+        if (style := "color: #e0861a" if warning else "") != self.styleSheet():
+            self.setStyleSheet(style)
         if not text or self.parent() is not None:
             self.setVisible(bool(text))
 
@@ -130,7 +134,7 @@ class Message(QLabel):
 class Runner(QWidget):
     """A panel's worker, with its progress bar, its Cancel button and its messages."""
 
-    #: Emitted many times a second while a job runs.
+    #: Emitted a few times a second while a job runs.
     progressed = Signal()
 
     def __init__(self, viewer: ViewerModel) -> None:
@@ -140,6 +144,8 @@ class Runner(QWidget):
         self.cancel_button = QPushButton("Cancel")
         self._viewer = viewer
         self._needs: Sequence[Layer] = ()
+        self._text: str | None = None
+        self._shown_at = 0.0
         self._worker = Worker(self)
 
         self._row = QWidget()
@@ -182,9 +188,7 @@ class Runner(QWidget):
                 done(outcome.result())
 
         self._needs = [layer for layer in needs if layer is not None]
-        self.message.say(text)
-        self._show_progress(0.0)
-        self._row.show()
+        self._text, self._shown_at = text, time.monotonic()
         self._worker.start(work, deliver)
 
     def cancel(self) -> None:
@@ -203,8 +207,14 @@ class Runner(QWidget):
             self.message.say(explain(error), warning=True)
 
     def _show_progress(self, fraction: float) -> None:
-        # In coarse steps, and with no animation: without a GPU each repaint costs the whole window.
-        self.bar.setValue(_BAR_STEP * int(100 * fraction / _BAR_STEP))
+        if time.monotonic() - self._shown_at < _PROGRESS_SECONDS:
+            return
+        self._shown_at = time.monotonic()
+        self.bar.setValue(int(100 * fraction))
+        self._row.show()
+        if self._text is not None:
+            self.message.say(self._text)
+            self._text = None
         self.progressed.emit()
 
     def _on_layer_removed(self, event: Any) -> None:

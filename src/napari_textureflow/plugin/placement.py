@@ -25,7 +25,7 @@ from ..pictures.strokes import View
 _PIXEL = "pixel"
 #: The unit of a layer that has a scale but no units.
 _UNNAMED = "unit"
-_METADATA_KEY = "layer"
+_METADATA_KEY = "napari_layer"
 
 
 @dataclass(frozen=True)
