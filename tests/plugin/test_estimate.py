@@ -170,7 +170,7 @@ def test_bad_input_gets_a_message(viewer, panel, press, stripes):
 
 
 def test_choices_are_shown_and_can_be_fixed_in_physical_units(viewer, panel, press, run, stripes):
-    viewer.add_image(stripes(), scale=(0.3, 0.3), units="um")
+    viewer.add_image(stripes(), scale=(0.3, 0.2), units="um")
     automatic = flow_of(run())
     controls = panel.settings.controls
     controls["lengths_in"].value = "physical"

@@ -9,6 +9,7 @@ from qtpy.QtCore import Signal
 
 from ..io.calibration import Calibration
 from ..settings import LENGTHS, Settings
+from ..squaring import pixel_length
 from .panel import Form
 
 _CHANNELS = [("all", None), ("red", 0), ("green", 1), ("blue", 2)]
@@ -49,7 +50,7 @@ class SettingsForm(Form):
         """Say how large the image's pixels are. Physical lengths are converted to their unit."""
         factor = Calibration((1.0, 1.0), self._unit).converted(size.unit).pixel_size[0]
         before = self._pixel_length, self._unit
-        self._pixel_length, self._unit = min(size.pixel_size), size.unit
+        self._pixel_length, self._unit = pixel_length(size.pixel_size), size.unit
         if factor != 1 and self._values["lengths_in"] == "physical":
             self._rescale_lengths(factor)
         if (self._pixel_length, self._unit) != before:
