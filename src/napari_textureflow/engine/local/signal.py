@@ -14,6 +14,7 @@ FAINT = 0.005
 
 # Windows, in sigmas of the filter.
 _NEAR = 3.5
+_SURROUNDINGS = 6.0
 _AROUND = 10.0
 _CENTRE = 0.7  # in the narrowest window's sigmas
 
@@ -23,6 +24,16 @@ _LOST = np.float32(0.5)
 _GAP = np.float32(4)
 #: A dim place lies beside a fibre, not on it, if it has under this share of the signal near it.
 _BESIDE = np.float32(0.12)
+#: Or under this share of the signal around it, and no direction of its own. This finds the gaps
+#: whose noise is not white, as in electron micrographs, and so passes for signal.
+_OUTSHONE = np.float32(0.22)
+#: The coherence below which a place has no direction of its own.
+_AIMLESS = np.float32(0.45)
+#: The share of its surroundings that a gap must take up: anywhere, and among parallel fibres.
+#: Beside a straight edge it has a half.
+_SPECK, _SLIT = np.float32(0.2), np.float32(0.45)
+#: The coherence from which fibres count as parallel.
+_PARALLEL = np.float32(0.6)
 #: Signal is capped here, so that specks of debris do not outweigh the fibres in a sum.
 _BRIGHTEST = np.float32(4)
 _LEAST_COVERAGE = 0.005
@@ -60,23 +71,16 @@ class Signal:
         sigma = scale.sigma / step
         planes = moments[[ENERGY, COS, SIN, COVERAGE]]
         (noise,), _ = _means(noise, _AROUND / 2 * sigma, scale.typical)
-        (centre,), at_centre = _means(
-            planes[::3], _CENTRE * scale.windows[-1] / step, scale.typical
-        )
+        centre, at_centre = _means(planes, _CENTRE * scale.windows[-1] / step, scale.typical)
         near, known = _means(planes, _NEAR * sigma, scale.typical)
         around, _ = _means(planes, _AROUND * sigma, scale.typical)
-        blank = near[0] < FAINT
-        for energy in centre, near[0], around[0]:
-            energy -= noise
-        lost = _LOST * noise + np.float32(FAINT)
-        dark = near[0] <= lost
-        gap = dark & (around[0] > _GAP * lost)
-        beside = (
-            at_centre
-            & (centre < np.minimum(_BESIDE * near[0], _GAP * lost))
-            & (near[0] > _GAP * lost)
+        dark = near[0] - noise <= _lost(noise)
+        gaps = known & (
+            _is_gap(near, around, noise) | at_centre & _is_beside(centre, near, around, noise)
         )
-        empty = known & (blank | gap | beside)
+        empty = _without_slits(gaps, known, around, sigma)
+        for means in near, around:
+            means[0] -= noise
         # Noise makes small windows' energies negative, and cutting those off would add disorder.
         doubt = noise**2 / (noise**2 + np.maximum(around[0], 0) ** 2 + TINY)
         near += doubt * (around - near)
@@ -97,6 +101,39 @@ class Signal:
             "order_cos": cos,
             "order_sin": sin,
         }
+
+
+def _lost(noise: Floats) -> Floats:
+    """The signal that cannot be told from none."""
+    return _LOST * noise + np.float32(FAINT)
+
+
+def _squared_coherence(means: Floats) -> Floats:
+    return np.asarray((means[COS] ** 2 + means[SIN] ** 2) / (means[ENERGY] ** 2 + TINY))
+
+
+def _is_gap(near: Floats, around: Floats, noise: Floats) -> Array:
+    """Blank places, and dark ones amid clear texture."""
+    lost = _lost(noise)
+    amid = (near[ENERGY] - noise <= lost) & (around[ENERGY] - noise > _GAP * lost)
+    return np.asarray((near[ENERGY] < FAINT) | amid)
+
+
+def _is_beside(centre: Floats, near: Floats, around: Floats, noise: Floats) -> Array:
+    """Places that only their windows join to a fibre."""
+    lost = _lost(noise)
+    own, close, wide = (means[ENERGY] - noise for means in (centre, near, around))
+    dim = (own < np.minimum(_BESIDE * close, _GAP * lost)) & (close > _GAP * lost)
+    outshone = (own < _OUTSHONE * np.minimum(wide, _BRIGHTEST / 2)) & (wide > _GAP * lost)
+    aimless = (own < lost) | (_squared_coherence(centre) < _AIMLESS**2)
+    return np.asarray(dim | outshone & aimless)
+
+
+def _without_slits(gaps: Array, known: Array, around: Floats, sigma: float) -> Array:
+    """Narrow gaps between parallel fibres, and the flat middles of stripes, are part of the flow."""
+    share, whole = blur(np.array([gaps, known], np.float32), _SURROUNDINGS * sigma)
+    least = (_squared_coherence(around) * (_SLIT / _PARALLEL**2)).clip(_SPECK, _SLIT)
+    return np.asarray(gaps & (share > least * whole))
 
 
 def _means(planes: Floats, sigma: float, unit: float) -> tuple[Floats, Array]:
