@@ -19,8 +19,8 @@ from napari_textureflow import angles, samples
 from napari_textureflow.engine.patch import examples, labels, matching
 
 
-def without_rings(search, space, grid, progress):
-    return np.zeros((*grid.shape, len(search.labels.scales), search.labels.turns), np.float32)
+def without_rings(search, space, positions):
+    return np.zeros((len(positions), len(search.labels.scales), search.labels.turns), np.float32)
 
 
 def without_registration(search, space, warp, progress):
@@ -37,7 +37,6 @@ ABLATIONS = {
     "ring matching": (matching.Search, "ring_costs", without_rings),
     "band energies": (matching, "_BAND_WEIGHT", 0.0),
     "the prior": (labels.Labels, "pairwise", without_neighbours),
-    "the second search": (matching.Search, "_search_turns", lambda *given: given[3]),
     "registration": (matching.Search, "_register", without_registration),
     "large rings in registration": (matching, "_LARGE_RING_TRUST", 0.0),
     "the adaptive window": (matching, "_WINDOWS", ((1.3,), (1.2,))),

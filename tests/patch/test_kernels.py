@@ -87,7 +87,7 @@ def test_places_find_the_best_correlation_at_every_turn():
         np.roll(known.reshape(-1, 5, 24), turn, axis=2).reshape(-1, 120) for turn in range(24)
     ]
     expected = np.einsum("as,tks->atk", asked, turned)
-    found = places.best_correlations(space, at, silent)
+    found = places.best_correlations(space, at)
     np.testing.assert_allclose(found, expected.max(axis=2), atol=0.01)
     place, turn = places.best_places(space, at, polar=False)
     np.testing.assert_allclose(expected[range(45), turn, place], expected.max((1, 2)), atol=0.01)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arrays import Array, Floats
 from ...lattice import Lattice
+from ...progress import Progress, part, silent
 from ..runtime import in_bands, inline, kernel
 from .grids import blur
 
@@ -45,14 +46,20 @@ class Warp:
         """The rotations and the log scales."""
         return self.planes[..., 0]
 
-    def fitted(self, values: Floats, weights: Floats, sigmas: Sequence[float]) -> "Warp":
+    def fitted(
+        self, values: Floats, weights: Floats, sigmas: Sequence[float], progress: Progress = silent
+    ) -> "Warp":
         """The warp near this one that fits measurements of its `values`.
 
         Each point takes the widest of the windows, in grid steps, that agrees with the narrower
         ones to within the noise (Lepski's rule).
         """
         fits = zip(self.planes, values, weights, (self.period, _ENDLESS), _PATIENCE, strict=True)
-        return Warp(self.grid, np.stack([_fit_widest(*fit, sigmas) for fit in fits]), self.period)
+        planes = [
+            _fit_widest(*fit, sigmas, part(progress, n / 2, (n + 1) / 2))
+            for n, fit in enumerate(fits)
+        ]
+        return Warp(self.grid, np.stack(planes), self.period)
 
     def on(self, lattice: Lattice) -> "Warp":
         """The same at other points. Nothing is blended across a discontinuity."""
@@ -78,6 +85,7 @@ def _fit_widest(
     period: float,
     patience: float,
     sigmas: Sequence[float],
+    progress: Progress,
 ) -> Floats:
     planes, misses = fit_planes(values, weights, start, period, sigmas[0])
     if len(sigmas) == 1:
@@ -86,7 +94,8 @@ def _fit_widest(
     squares = blur(weights * np.minimum(misses**2, 0.15**2), grid, grid, 4)
     noise = squares / (blur(weights, grid, grid, 4) + 1e-9) + 1e-7
     trust = np.ones_like(values)
-    for narrower, sigma in pairwise(sigmas):
+    for done, (narrower, sigma) in enumerate(pairwise(sigmas), start=1):
+        progress(done / len(sigmas))
         change = fit_planes(values, weights, planes, period, sigma)[0] - planes
         strayed = blur(change[..., 0] ** 2, grid, grid, 1) * narrower**2 / (patience * noise)
         trust /= 1 + strayed**3

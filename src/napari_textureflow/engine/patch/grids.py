@@ -77,7 +77,7 @@ def _blur_and_swap(values: Floats, offsets: Array, step: float, sigma: float) ->
     inside = (taps >= 0) & (taps < len(values)) & (taps <= centres + reach)
     weights = np.exp(-0.5 * ((taps - centres) / sigma) ** 2) * inside
     weights = (weights / weights.sum(axis=1, keepdims=True).clip(1e-300)).astype(np.float32)
-    lines = np.ascontiguousarray(values).reshape(len(values), -1)
+    lines = np.require(values, np.float32, ["C", "W"]).reshape(len(values), -1)
     swapped = np.empty((values.shape[1], len(centres), *values.shape[2:]), np.float32)
 
     def band(start: int, stop: int) -> None:

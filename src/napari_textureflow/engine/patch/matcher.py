@@ -78,14 +78,17 @@ class Matcher:
     def _measure_texture(self, index: int, tile: Tile, progress: Progress) -> tuple[Fields, Floats]:
         """One texture's fields, and its log odds, which are above 0 only where it is."""
         search, by_paper = self.searches[index], self.settings.method == "paper"
-        model, share = search.model, 0.2 if by_paper else 0.95
+        model, share = search.model, 0.2 if by_paper else 0.97
         plane = Plane(mix(tile.pixels, model.colour_weights), tile.centre)
         # The paper does not say where a texture is, so matching does that for both methods.
-        match = search.match(plane, part(progress, 0, share))
-        odds, sureness, contrast = _evidence(search, match, tile, plane)
+        match = search.match(plane, part(progress, 0, 0.9 * share))
+        odds, sureness, contrast = _evidence(
+            search, match, tile, plane, part(progress, 0.9 * share, share)
+        )
         warp = match.warp
         if by_paper:
-            warp = paper.match(search, tile.pixels, plane, part(progress, share, 0.95))
+            warp = paper.match(search, tile.pixels, plane, part(progress, share, 0.97))
+        progress(0.97)
         rotation, log_scale = warp.on(tile.lattice).values
         fields = {
             "angle": angles.wrap(np.degrees(rotation) + model.direction, model.period),
@@ -117,12 +120,12 @@ def _search(model: Model, natural: float, settings: Settings) -> Search:
 
 
 def _evidence(
-    search: Search, match: Match, tile: Tile, plane: Plane
+    search: Search, match: Match, tile: Tile, plane: Plane, progress: Progress
 ) -> tuple[Floats, Floats, Floats]:
     """On the tile's lattice: the log odds or 0, how sure the match is, and the contrast."""
     grid, lead = match.warp.grid, match.decisiveness.clip(0)
-    appearance = presence.Appearance.of(tile.pixels, plane, grid)
-    odds = presence.log_odds(search, match, appearance, plane.parity(grid))
+    appearance = presence.Appearance.of(tile.pixels, plane, grid, part(progress, 0, 0.5))
+    odds = presence.log_odds(search, match, appearance, plane.parity(grid), part(progress, 0.5, 1))
     sureness = lead / (lead + _DOUBTFUL_LEAD) / (1 + np.exp(-odds))
     contrast = np.maximum(appearance.contrast, match.registered.contrast * (odds > 0))
     maps = np.stack([np.sign(odds), odds.clip(1), sureness, contrast], axis=-1)

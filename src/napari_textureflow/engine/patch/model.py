@@ -117,10 +117,6 @@ class Model:
         return Places.at_every_turn(self.examples, self.radius, _PLACES)
 
     @cached_property
-    def fine_places(self) -> Places:
-        return Places.at_every_turn(self.examples, FINE * self.radius, _PLACES)
-
-    @cached_property
     def registrar(self) -> Registrar:
         return Registrar.of(self.examples, self.radius, self.period)
 

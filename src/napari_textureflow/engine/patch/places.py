@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Array, Floats
-from ...progress import Progress
-from ..runtime import in_bands, kernel
+from ..runtime import kernel
 from .examples import Example
 from .rings import ANGLES, ScaleSpace, turned
 
@@ -44,15 +43,11 @@ class Places:
         features = [one.features(one.places(radius, each, density=6), radius) for one in examples]
         return cls.of(np.concatenate(features), radius, range(ANGLES // 2))
 
-    def best_correlations(self, space: ScaleSpace, at: Array, progress: Progress) -> Floats:
+    def best_correlations(self, space: ScaleSpace, at: Array) -> Floats:
         """``(poses, 2 * turns)``: the best place's correlation at each turn, then its opposite."""
         best = np.empty((len(at), 2, len(self.turns)), np.float32)
-
-        def band(start: int, stop: int) -> None:
-            for rows, even, odd in self.correlations(space, at[start:stop]):
-                _highest(even, odd, best[start:stop][rows])
-
-        in_bands(band, len(at), progress, most=2048)
+        for rows, even, odd in self.correlations(space, at):
+            _highest(even, odd, best[rows])
         return best.reshape(len(at), -1).clip(0, 1)
 
     def best_places(self, space: ScaleSpace, at: Array, polar: bool) -> tuple[Array, Array]:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Array, Floats
 from ...lattice import Lattice
+from ...progress import Progress
+from ..runtime import parallel_map
 from . import propagation
 from .examples import Example
 from .grids import Plane, blur, blur_known
@@ -17,7 +19,10 @@ BACKGROUND = 0.08
 #: Contrast below this is rounding error, whatever it looks like.
 _FLAT = 1e-3
 #: The cost, in log odds, of each side of a node that lies on the texture's outline.
-_OUTLINE = 2.0
+_OUTLINE = 3.0
+#: The cues are local means, so strong evidence spills past an edge. This share of the evidence
+#: nearby is taken back, up to this much.
+_SPILL, _MOST_SPILL = 0.4, 2.0
 #: No node alone is surer than these log odds.
 _SUREST = 4.0
 
@@ -30,10 +35,13 @@ class Appearance(NamedTuple):
     contrast: Floats
 
     @classmethod
-    def of(cls, colours: Floats, plane: Plane, grid: Lattice) -> "Appearance":
+    def of(cls, colours: Floats, plane: Plane, grid: Lattice, progress: Progress) -> "Appearance":
         # Halved first, which is quicker and keeps most of the noise out of the contrast.
         halved = plane.grid(2)
-        levels = np.stack([blur_known(one, plane.lattice, halved, 1) for one in colours], axis=-1)
+        channels = parallel_map(
+            lambda one: blur_known(one, plane.lattice, halved, 1), colours, progress
+        )
+        levels = np.stack(channels, axis=-1)
         colour = blur_known(levels, halved, grid, grid.step[0])
         squares = blur_known(np.einsum("...c,...c", levels, levels), halved, grid, grid.step[0])
         variance = (squares - np.sum(colour * colour, axis=-1)) / len(colours)
@@ -70,21 +78,28 @@ _WEIGHTS = Cues(
     largeness=-3.4,
     faintness=-1.8,
 )
-#: Raised by 0.6 from the regression's, since to lose the texture is the worse mistake.
+#: Raised by 0.5 from the regression's, since to lose the texture is the worse mistake.
 _BIAS = -6.4
 
 
-def log_odds(search: Search, match: Match, appearance: Appearance, parity: int) -> Floats:
+def log_odds(
+    search: Search, match: Match, appearance: Appearance, parity: int, progress: Progress
+) -> Floats:
     """That the texture is at each point of the match's grid: 1 or more if it is, and else -1.
 
     Whether it is there is settled among neighbours, so that regions have no specks or pinholes.
     """
     cues = find_cues(search, match, appearance)
-    odds = _BIAS + sum(weight * cue for weight, cue in zip(_WEIGHTS, cues, strict=True))
-    odds = np.where(match.registered.contrast > _FLAT, odds, -np.inf)
+    grid = match.warp.grid
+    odds: Array = np.full(grid.shape, _BIAS, np.float32)
+    for weight, cue in zip(_WEIGHTS, cues, strict=True):
+        odds += weight * cue
+    spill = _SPILL * blur(odds.clip(0, 10), grid, grid, 3 * grid.step[0])
+    odds = odds - spill.clip(max=_MOST_SPILL)
+    odds = np.where(pooled(match, match.registered.contrast) > _FLAT, odds, -np.inf)
     costs = np.stack([odds.clip(-_SUREST, _SUREST), np.zeros_like(odds)], axis=-1, dtype=np.float32)
     outline = np.float32(_OUTLINE) * (1 - np.eye(2, dtype=np.float32))
-    there = propagation.solve(costs, outline, parity) == 1
+    there = propagation.solve(costs, outline, parity, progress) == 1
     there &= np.isfinite(odds)
     return np.where(there, np.logaddexp(odds, 1), -1).astype(np.float32)
 

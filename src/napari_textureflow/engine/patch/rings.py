@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...arrays import Array, Floats
+from ...progress import Progress, silent
 from ..runtime import inline, kernel
 from .grids import Plane, blur_known
 
@@ -51,7 +52,7 @@ class ScaleSpace:
     layout: Array
 
     @classmethod
-    def of(cls, plane: Plane, largest_radius: float) -> "ScaleSpace":
+    def of(cls, plane: Plane, largest_radius: float, progress: Progress = silent) -> "ScaleSpace":
         """Enough levels for rings up to that radius."""
         count = max(2, math.ceil(2 * math.log2(BLUR * largest_radius / _PIXEL_BLUR)) + 1)
         levels, lattices = [plane.pixels], [plane.lattice]
@@ -60,6 +61,7 @@ class ScaleSpace:
             added = _PIXEL_BLUR * 2 ** ((level - 1) / 2)
             levels.append(blur_known(levels[-1], lattices[-1], lattice, added))
             lattices.append(lattice)
+            progress(level / (count - 1))
         starts = np.cumsum([0] + [level.size for level in levels[:-1]])
         layout = [
             (start, *lattice.shape, lattice.step[0], *lattice.origin)
