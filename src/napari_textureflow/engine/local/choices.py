@@ -35,9 +35,13 @@ _FIBRE_SIZE = 2.5
 
 _LEAST_SIGMA = 1.0  # finer filters, once sampled, are no longer the same in every direction
 _SIGMAS = [_LEAST_SIGMA * 2 ** (k / 2) for k in range(7)]
-_LONGEST = {"fibre_size": 250, "window": 500, "narrowest_window": 500}  # in pixels
+_LONGEST = {"fibre_size": 250, "window": 500, "narrowest_window": 500, "step": 2000}  # in pixels
+_MOST_STEPS = {"fibre_size": 32, "window": 128}  # the time for each point grows with these
 
 _ROUNDING = 1e-9  # the energy of a float32's rounding errors, with room to spare
+
+#: No cell adds more than this many times the typical energy to it.
+_SPECK = 8
 
 _CELL = 2.0  # in sigmas
 _LAGS = (2, 3, 4, 6, 8, 12)  # in cells
@@ -81,7 +85,7 @@ class Trial:
     def of(cls, pyramids: Sequence[Pyramid], mode: str, sigma: float) -> Self:
         measure = band_moments if mode == "fibres" else slope_moments
         cells = parallel_map(lambda each: measure(each, sigma, each.grid(_CELL * sigma)), pyramids)
-        typical = _typical_energy(cells)
+        typical = _typical_energy(cells, mode)
         parallel_map(lambda moments: level(moments, 1 / _CELL, typical), cells)
         return cls(sigma, typical, cells)
 
@@ -105,12 +109,7 @@ class Trial:
 
 def choose(samples: Sequence[Floats], settings: Settings) -> tuple[Settings, Scale]:
     """The settings with their lengths filled in, and what they mean for the filters."""
-    for name, longest in _LONGEST.items():
-        if (length := getattr(settings, name) or 0) > longest:
-            raise ValueError(
-                f"The {name.replace('_', ' ')} is {length:g} pixels, and can be {longest} at most. "
-                "Check its unit, or shrink the image."
-            )
+    _check_lengths(settings)
     pyramids = [Pyramid(s, ((s.shape[1] - 1) / 2, (s.shape[2] - 1) / 2)) for s in samples]
     trial = cache(partial(Trial.of, pyramids, settings.mode))
     shading = settings.mode == "shading"
@@ -124,19 +123,40 @@ def choose(samples: Sequence[Floats], settings: Settings) -> tuple[Settings, Sca
         settings.narrowest_window or 0,
     )
     narrowest = min(settings.narrowest_window or settings.window or window / 4, window)
-    step = settings.step or max(min(0.95 * math.sqrt(window * chosen.sigma), narrowest), 2)
     lengths = {"fibre_size": size, "window": window, "narrowest_window": narrowest}
+    least = max(math.ceil(lengths[name] / most) for name, most in _MOST_STEPS.items())
+    step = settings.step or max(min(0.95 * math.sqrt(window * chosen.sigma), narrowest), least, 2)
+    if step < least:
+        raise ValueError(
+            f"A step of {step:g} is far finer than fibres of {size:g} pixels and a window of "
+            f"{window:g} need, and would be very slow. Use {least} pixels or more."
+        )
     scale = Scale(chosen.sigma, ladder(window, narrowest), chosen.typical)
     return settings.replace(step=max(round(step), 1), **lengths), scale
 
 
-def _typical_energy(cells: Sequence[Floats]) -> float:
+def _check_lengths(settings: Settings) -> None:
+    for name, longest in _LONGEST.items():
+        if (length := getattr(settings, name) or 0) > longest:
+            raise ValueError(
+                f"The {name.replace('_', ' ')} is {length:g} pixels, and can be {longest} at most. "
+                "Check its unit, or shrink the image."
+            )
+
+
+def _typical_energy(cells: Sequence[Floats], mode: str) -> float:
     """The mean energy, held down where a few bright specks would make all the rest look faint."""
     energy = np.concatenate([planes[ENERGY][planes[COVERAGE] > 0.5] for planes in cells])
     if not len(energy):
         return _ROUNDING
     mean, high = float(energy.mean()), float(np.quantile(energy, 0.9))
-    return max(min(mean, 3 * high), 1e-4 * mean, _ROUNDING)
+    typical = min(mean, 3 * high)
+    for _ in range(3):
+        typical = min(typical, float(np.minimum(energy, _SPECK * typical).mean()))
+    typical = max(typical, 1e-4 * mean)
+    if mode == "shading":  # edges hold nearly all the energy of a photograph's gradients
+        typical = max(min(typical, float(np.median(energy))), typical / 20)
+    return max(typical, _ROUNDING)
 
 
 def _finest_clear(trial: Callable[[float], Trial]) -> float:

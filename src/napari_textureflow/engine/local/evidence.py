@@ -105,10 +105,11 @@ def _crossings(
 
 
 def is_smooth(votes: Votes, window: Window) -> Array:
-    """Where the gradients within a window are those of shading, whichever way it runs."""
+    """Where the gradients within half a window are those of shading, whichever way it runs."""
     moments = votes.moments
-    (shading,) = blur(np.hypot(moments[COS], moments[SIN])[None], window.sigma)
-    return np.asarray(shading > _SMOOTH * window.moments[ENERGY])
+    planes = np.stack([np.hypot(moments[COS], moments[SIN]), moments[ENERGY]])
+    shading, energy = blur(planes, window.sigma / 2)
+    return np.asarray(shading > _SMOOTH * energy)
 
 
 def needed_score(votes: Votes, score: Floats, widest: Window, sigma: float) -> Floats:

@@ -79,7 +79,7 @@ def derivatives(sigma: float) -> Floats:
 
 def blur(planes: Floats, sigma: float, powers: tuple[int, int] = (0, 0)) -> Floats:
     """Gaussian means of ``(planes, rows, cols)``, or their moments down and across."""
-    down, across = (_gaussian(sigma, power, max(planes.shape[1:])) for power in powers)
+    down, across = (_gaussian(sigma, *axis) for axis in zip(powers, planes.shape[1:], strict=True))
     out = np.empty_like(planes)
     in_strips(
         lambda start, stop: _blur(planes, down, across, start, stop, out), out.shape[1], out.size
@@ -158,16 +158,16 @@ def _copy(source: Floats, start: int, target: Floats, at: int, count: int) -> No
 @kernel
 def _blur(planes: Floats, down: Floats, across: Floats, start: int, stop: int, out: Floats) -> None:
     _, height, width = planes.shape
-    radius = len(down) // 2
+    above, beside = len(down) // 2, len(across) // 2
     source, target = planes.reshape(-1), out.reshape(-1)
     # Rows are laid end to end with zeros between them, so that short rows make one long loop.
-    pitch = width + radius
-    padded = np.zeros((stop - start + 2 * radius) * pitch + 2 * radius, np.float32)
-    halfway = np.empty((stop - start) * pitch + 2 * radius, np.float32)
+    pitch = width + beside
+    padded = np.zeros((stop - start + 2 * above) * pitch + 2 * beside, np.float32)
+    halfway = np.empty((stop - start) * pitch + 2 * beside, np.float32)
     done = np.empty((stop - start) * pitch, np.float32)
     for plane in range(len(planes)):
-        for row in range(max(start - radius, 0), min(stop + radius, height)):
-            at = (row - start + radius) * pitch + radius
+        for row in range(max(start - above, 0), min(stop + above, height)):
+            at = (row - start + above) * pitch + beside
             _copy(source, (plane * height + row) * width, padded, at, width)
         correlate(padded, np.int64(0), pitch, down, halfway)
         correlate(halfway, np.int64(0), np.int64(1), across, done)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Array, Floats
 from ...lattice import Lattice
 from .bands import COVERAGE, ENERGY, HARMONICS, Pyramid, band_moments
 from .filters import TINY, resample
@@ -21,6 +21,10 @@ _CHANCE = 0.045
 #: The second band takes over between these multiples of the first one's coherence. At 2 they
 #: are equally precise, because it has a quarter of the independent votes.
 _TAKEOVER = 1.6, 2.6
+#: A lone edge has this many times more energy in each band than in the one before.
+_EDGE_GAIN = 2.0
+#: The coherence of plain stripes.
+_PLAIN = 0.9
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Survey:
         advantage = (coherence[1] - 2 * _CHANCE) / np.maximum(coherence[0] - _CHANCE, _CHANCE)
         share = np.interp(advantage, _TAKEOVER, (0, 1))
         fine, coarse = (_grain(energy[k + 1] / energy[k]) * sigma * 2**k for k in (0, 1))
-        wavenumber = _wavenumber(energy * coherence + TINY, sigma) * (coherence[0] > 0)
+        wavenumber = _wavenumber(energy, coherence, sigma)
         planes = share, fine + share * (coarse - fine), wavenumber, wavenumber > 0
         stack = np.array([*planes, np.ones_like(share)], np.float32)
         share, grain, wavenumber, found, whole = resample(stack, grid, lattice, grid.step[0] / 2)
@@ -84,15 +88,25 @@ def _grain(gain: Floats) -> Floats:
     return np.asarray(np.sqrt(3 * root / (1 - root)))
 
 
-def _wavenumber(oriented: Floats, sigma: float) -> Floats:
+def _wavenumber(energy: Floats, coherence: Floats, sigma: float) -> Floats:
     """Radians per pixel at the first peak of the bands' oriented energy; 0 if they have none.
 
     A wave of wavenumber k has the energy (k s)^6 exp(-(k s)^2) in the band at s.
     """
-    gains = oriented[1:] / oriented[:-1]
-    falls = gains < 1
-    peak = falls.argmax(axis=0)[None]
+    oriented = energy * coherence + TINY
+    gains, measured = oriented[1:] / oriented[:-1], coherence[1:] > 0
+    falls = (gains < 1) & measured
+    peaked = falls.any(axis=0)
+    peak = falls.argmax(axis=0)
     # A band that is far below the peak holds little but noise, so the one before is used.
-    pair = np.where(np.take_along_axis(gains, peak, 0) > 0.25, peak, np.maximum(peak - 1, 0))
-    gain = np.take_along_axis(gains, pair, 0)[0].clip(1e-9, 63)
-    return np.asarray(falls.any(axis=0) * np.sqrt(np.log(64 / gain) / 3) / (sigma * 2.0 ** pair[0]))
+    pair = np.maximum(peak - (_pick(gains, peak) <= 0.25), 0)
+    # The peak may lie beyond the last band, as it does near a border. Only plain stripes tell where.
+    pair = np.where(peaked, pair, np.maximum(measured.sum(axis=0) - 1, 0))
+    gain = _pick(gains, pair).clip(1e-9, 63)
+    unlike_an_edge = (abs(gain - _EDGE_GAIN) > 0.3) & (gain < 45)
+    found = peaked | unlike_an_edge & (_pick(coherence, pair + 1) > _PLAIN)
+    return np.asarray(found * np.sqrt(np.log(64 / gain) / 3) / (sigma * 2.0**pair))
+
+
+def _pick(planes: Floats, index: Array) -> Floats:
+    return np.asarray(np.take_along_axis(planes, index[None], 0)[0])
