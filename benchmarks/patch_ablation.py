@@ -39,7 +39,7 @@ ABLATIONS = {
     "the prior": (labels.Labels, "pairwise", without_neighbours),
     "registration": (matching.Search, "_register", without_registration),
     "large rings in registration": (matching, "_LARGE_RING_TRUST", 0.0),
-    "the adaptive window": (matching, "_WINDOWS", ((1.3,), (1.2,))),
+    "the adaptive window": (matching, "_WINDOWS", ((1.5,), (1.2,))),
     "straightening": (examples, "_bend", lambda *given: np.zeros(2)),
 }
 

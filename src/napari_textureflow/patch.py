@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import squaring
 from .arrays import Array, Floats
 from .image import checked_pixel_size, merged, split_channels
 from .settings import Settings
@@ -227,7 +228,8 @@ def prepare(
         model, shrink = patch._model()
         if not coloured and len(model.colour_weights) == 3:
             model, shrink = patch._model(grey=True)
-        ratio = min(patch.pixel_size) / pixel_length if patch.pixel_size and pixel_length else 1.0
+        size = patch.pixel_size
+        ratio = squaring.pixel_length(size) / pixel_length if size and pixel_length else 1.0
         textures.append((model, shrink * ratio))
     return Matcher.of(textures, settings)
 

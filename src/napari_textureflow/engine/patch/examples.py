@@ -172,7 +172,8 @@ def _harmless_shrink(raw: Array, mask: Array) -> int:
 def _bend(energies: Floats, offsets: Array, weights: Array) -> Array:
     """The steady change of direction across an example, per row and per column.
 
-    Each part's rotation is found against the mean. A trend that explains little is chance.
+    Each part's rotation is found against the mean. A trend that explains little, or one in a
+    texture with hardly any direction, is chance.
     """
     turns = np.linspace(-_MOST_BEND, _MOST_BEND, 49)
     amplitudes = np.sqrt(energies)
@@ -185,5 +186,8 @@ def _bend(energies: Floats, offsets: Array, weights: Array) -> Array:
     trend = np.linalg.lstsq(design * root[:, None], local * root)[0]
     total = np.sum((root * (local - root**2 @ local)) ** 2) + (TURN / 8) ** 2
     left = np.sum((root * (local - design @ trend)) ** 2) + (TURN / 8) ** 2
-    slopes: Array = trend[1:] * np.interp(1 - left / total, (0.45, 0.7), (0, 1))
+    explained = np.interp(1 - left / total, (0.45, 0.7), (0, 1))
+    overall = root**2 @ similarity
+    directed = np.interp(np.ptp(overall) / (overall.max() + 1e-30), (0.05, 0.1), (0, 1))
+    slopes: Array = trend[1:] * explained * directed
     return slopes

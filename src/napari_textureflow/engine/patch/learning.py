@@ -9,11 +9,13 @@ import numpy as np
 
 from ...arrays import Array, Floats
 from ...progress import silent
-from ...squaring import squared
+from ...squaring import pixel_length, squared
 from .blas import serial_blas
 from .examples import Example, principal_colour, standardised
 from .matching import Search
 from .model import Model
+
+_LEAST_SIDE = 6
 
 
 class Given(NamedTuple):
@@ -38,7 +40,7 @@ def learn(given: Sequence[Given], period: float | None, grey: bool) -> tuple[Mod
     for one, (colours, own_shrink) in zip(given[1:], prepared[1:], strict=True):
         example, natural = Example.of(colours, weights, 1.0), shrink / own_shrink
         if first.pixel_size and one.pixel_size:
-            natural *= min(first.pixel_size) / min(one.pixel_size)
+            natural *= pixel_length(first.pixel_size) / pixel_length(one.pixel_size)
         rotation, scale = _pose(alone, example, natural)
         if one.direction is not None:
             upright = alone.direction if first.direction is None else first.direction
@@ -54,15 +56,17 @@ def learn(given: Sequence[Given], period: float | None, grey: bool) -> tuple[Mod
 
 def _prepared(given: Given) -> tuple[Floats, int]:
     colours, shrink = standardised(given.raw, given.mask)
-    height, width = given.pixel_size or (1.0, 1.0)
-    return squared(colours, (height / min(height, width), width / min(height, width))), shrink
+    colours = squared(colours, given.pixel_size)
+    if min(colours.shape[1:]) < _LEAST_SIDE or np.isnan(colours).all():
+        raise ValueError("The patch is too small once its pixels are made square. Make it wider.")
+    return colours, shrink
 
 
 def _pose(model: Model, example: Example, natural: float) -> tuple[float, float]:
     """The example's mean rotation, in radians, and its scale, relative to the model."""
     search = Search(model, natural, natural / 3, natural * 3)
     match = search.match(example.plane, silent)
-    (rotation, log_scale), weights = match.warp.values, match.registered.coverage**4 + 1e-9
+    (rotation, log_scale), weights = match.warp.values, match.registered.weights[0] + 1e-9
     turns = 2 * math.pi / match.warp.period
     mean = np.angle(np.sum(weights * np.exp(1j * turns * rotation))) / turns
     return float(mean), math.exp(np.average(log_scale, weights=weights))

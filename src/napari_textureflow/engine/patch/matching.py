@@ -28,7 +28,7 @@ _LEAST_PITCH = 8.0
 #: Large rings match less well, but are less biased in scale, so their weights are raised.
 _LARGE_RING_TRUST = 3.0
 #: The windows of the fit after each round of registration, in steps of the fine grid.
-_WINDOWS = ((1.3,), (1.2, 2.4, 4.5))
+_WINDOWS = ((1.5,), (1.2, 2.4, 4.5))
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ _FINER_BANDS, _COARSER_BANDS = 10, 4
 FINE = 0.6
 #: Larger rings tell a true lattice from rows of square stones.
 _WIDE = 1.4
-_PLACES = 160
+_PLACES = 240
 
 
 @dataclass(frozen=True, eq=False)

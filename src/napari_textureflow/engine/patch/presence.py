@@ -22,7 +22,7 @@ _FLAT = 1e-3
 _OUTLINE = 3.0
 #: The cues are local means, so strong evidence spills past an edge. This share of the evidence
 #: nearby is taken back, up to this much.
-_SPILL, _MOST_SPILL = 0.4, 2.0
+_SPILL, _MOST_SPILL = 0.35, 2.0
 #: No node alone is surer than these log odds.
 _SUREST = 4.0
 
