@@ -28,3 +28,15 @@ def error(found, truth):
 def on_lattice(flow, image):
     """An image's values at the points of a flow."""
     return image[np.ix_(*flow.lattice.nearest_pixels(flow.image_shape))]
+
+
+def lines(angle, gap, size=256):
+    """The distance to the nearest of some parallel lines."""
+    rows, cols = np.mgrid[:size, :size]
+    across = rows * np.cos(np.radians(angle)) + cols * np.sin(np.radians(angle))
+    return abs(across % gap - gap / 2)
+
+
+def order_parameter(flow):
+    order = flow.fields["order_cos"] + 1j * flow.fields["order_sin"]
+    return abs(np.average(order, weights=flow.signal))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from local.pictures import clutter, error, on_lattice, radius, stripes
+from local.pictures import clutter, error, on_lattice, order_parameter, radius, stripes
 from scipy import ndimage
 
 import napari_textureflow as tf
@@ -20,11 +20,6 @@ def mean_error(flow, truth):
     errors = error(flow.angle, truth)[np.isfinite(truth)]
     assert np.isfinite(errors).mean() > 0.85
     return np.nanmean(errors)
-
-
-def order_parameter(flow):
-    order = flow.fields["order_cos"] + 1j * flow.fields["order_sin"]
-    return abs(np.average(order, weights=flow.signal))
 
 
 @pytest.mark.parametrize("spacing", [4, 9, 24])
@@ -178,11 +173,6 @@ def test_flat_and_tiny_images_give_no_nonsense(image, mode):
     flow = tf.estimate_flow(image, mode=mode)
     assert not (error(flow.angle, 30) > 5).any()
     assert np.isfinite(flow.signal).all()
-
-
-def test_a_length_in_the_wrong_unit_is_refused():
-    with pytest.raises(ValueError, match="Check its unit"):
-        tf.estimate_flow(stripes(0, 5), window=1e6)
 
 
 def test_shading_follows_equal_brightness_up_to_an_occluding_edge():

@@ -98,7 +98,10 @@ def test_stricter_settings_reject_more(changes):
 
 def test_the_papers_step_gives_the_same_flow():
     measured = spoiled(GENTLE, jitter=5, outliers=0.3)
-    assert (error(relaxed(measured, delta=0.25).angle, relaxed(measured).angle) < 1).mean() > 0.99
+    for delta in 0.25, 1e-6:
+        assert (
+            error(relaxed(measured, delta=delta).angle, relaxed(measured).angle) < 1
+        ).mean() > 0.99
 
 
 @pytest.mark.parametrize("jump", [45, 90])
@@ -174,7 +177,7 @@ def test_a_second_flow_stays_where_it_was_measured():
 @pytest.mark.parametrize("period", [360, 180, 90, 60])
 @pytest.mark.parametrize("pixel_size", [(1, 1), (2, 1), (1, 4)])
 def test_curvatures_are_equation_3(period, pixel_size):
-    position = 3 * (X * pixel_size[1] + 1j * Y * pixel_size[0])
+    position = 3 * (X * pixel_size[1] + 1j * Y * pixel_size[0]) / max(pixel_size)
     truth = np.degrees(np.angle(position)) + 50
     flow = tf.Flow.from_angles(spoiled(truth, jitter=1), step=3, period=period)
     flow = tf.relax_flow(flow.replace(pixel_size=pixel_size))

@@ -68,11 +68,14 @@ class Pyramid:
         coarse = self.grid(2 * grid.step[0])
         total = _LEVEL_BLUR * coarse.step[0]
         sigma = math.sqrt(total**2 - blurred**2)
-        known = np.isfinite(pixels[:1])
-        coverage = resample(known.astype(np.float32), grid, coarse, sigma)
+        down, across = (taps.weights.sum(axis=1) for taps in resampling_taps(grid, coarse, sigma))
+        coverage = np.outer(down, across)[None]
+        if np.isnan(pixels[0].min()):
+            known = np.isfinite(pixels[:1])
+            coverage = resample(known.astype(np.float32), grid, coarse, sigma)
+            pixels = np.where(known, pixels, np.float32(0))
         coverage[coverage < 0.97] = np.nan
-        values = pixels if known.all() else np.where(known, pixels, np.float32(0))
-        return resample(values, grid, coarse, sigma) / coverage, coarse, total
+        return resample(pixels, grid, coarse, sigma) / coverage, coarse, total
 
 
 def band_moments(

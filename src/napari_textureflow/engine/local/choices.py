@@ -49,6 +49,7 @@ _CHANCE = 0.013  # the agreement of white noise at the first lag
 
 # Levels of clarity, the root of the agreement at the first lag.
 _CLEAR = 0.5
+_PLAIN = 0.45
 _VISIBLE = 0.25
 _UNSEEN = 0.12
 
@@ -68,6 +69,9 @@ _STEEP = 3.2
 #: The window is the distance at which this share of the agreement is left.
 _FADED = 0.62
 
+#: Pixels differ this many times more across the edges of a JPEG's blocks than within them.
+_BLOCKY = 1.2
+
 _SHADING_WINDOW = 8  # in sigmas
 #: Shading is clear once its energy is this many times the noise's.
 _ABOVE_NOISE = 5
@@ -78,16 +82,18 @@ class Trial:
     """The samples' votes at one scale."""
 
     sigma: float
+    #: Both are energies.
     typical: float
+    median: float
     votes: list[Floats]
 
     @classmethod
     def of(cls, pyramids: Sequence[Pyramid], mode: str, sigma: float) -> Self:
         measure = band_moments if mode == "fibres" else slope_moments
         cells = parallel_map(lambda each: measure(each, sigma, each.grid(_CELL * sigma)), pyramids)
-        typical = _typical_energy(cells, mode)
+        typical, median = _typical_energy(cells, mode)
         parallel_map(lambda moments: level(moments, 1 / _CELL, typical), cells)
-        return cls(sigma, typical, cells)
+        return cls(sigma, typical, median, cells)
 
     @cached_property
     def clarity(self) -> float:
@@ -102,7 +108,7 @@ class Trial:
 
     def agreement(self, lag: int) -> float:
         """From 0 to 1: the correlation of votes that are `lag` cells apart."""
-        products = np.sum([_lagged_products(votes, lag) for votes in self.votes], axis=0)
+        products = np.sum(parallel_map(partial(_lagged_products, lag=lag), self.votes), axis=0)
         correlation = products[HARMONICS].sum() / 3 / (products[ENERGY] + 1e-9)
         return max(float(correlation) - _CHANCE * (lag == _LAGS[0]), 0.0)
 
@@ -114,7 +120,7 @@ def choose(samples: Sequence[Floats], settings: Settings) -> tuple[Settings, Sca
     trial = cache(partial(Trial.of, pyramids, settings.mode))
     shading = settings.mode == "shading"
     size = settings.fibre_size or round(
-        _FIBRE_SIZE * (_finest_slope(pyramids) if shading else _finest_clear(trial)), 1
+        _FIBRE_SIZE * (_finest_slope(pyramids) if shading else _finest_clear(trial, samples)), 1
     )
     size = max(size, _FIBRE_SIZE * _LEAST_SIGMA)
     chosen = trial(size / _FIBRE_SIZE)
@@ -144,42 +150,58 @@ def _check_lengths(settings: Settings) -> None:
             )
 
 
-def _typical_energy(cells: Sequence[Floats], mode: str) -> float:
-    """The mean energy, held down where a few bright specks would make all the rest look faint."""
+def _typical_energy(cells: Sequence[Floats], mode: str) -> tuple[float, float]:
+    """The mean energy, held down where bright specks would make the rest faint, and the median."""
     energy = np.concatenate([planes[ENERGY][planes[COVERAGE] > 0.5] for planes in cells])
     if not len(energy):
-        return _ROUNDING
-    mean, high = float(energy.mean()), float(np.quantile(energy, 0.9))
+        return _ROUNDING, _ROUNDING
+    ranks = [len(energy) // 2, int(0.9 * len(energy))]
+    energy.partition(ranks)
+    mean, (median, high) = float(energy.mean()), energy[ranks].tolist()
     typical = min(mean, 3 * high)
     for _ in range(3):
         typical = min(typical, float(np.minimum(energy, _SPECK * typical).mean()))
     typical = max(typical, 1e-4 * mean)
     if mode == "shading":  # edges hold nearly all the energy of a photograph's gradients
-        typical = max(min(typical, float(np.median(energy))), typical / 20)
-    return max(typical, _ROUNDING)
+        typical = max(min(typical, median), typical / 20)
+    return max(typical, _ROUNDING), max(median, 1e-4 * typical, _ROUNDING)
 
 
-def _finest_clear(trial: Callable[[float], Trial]) -> float:
+def _finest_clear(trial: Callable[[float], Trial], samples: Sequence[Floats]) -> float:
     """The least sigma at which directions are clear, or else the one that shows them best.
 
     Finer filters give more independent votes, and are misled less by the ends of fibres.
     """
-    sigmas = list(dropwhile(lambda sigma: _gain(trial, sigma) > _STEEP, _SIGMAS))
-    sigmas = _above_pixel_grid(trial, sigmas)
-    gains = [_gain(trial, sigmas[0])]
-    clarity, merit = [], []
-    cost = 1.0
-    for sigma in sigmas:
-        if clarity:
-            gains.append(_gain(trial, sigmas[len(clarity) - 1]))
-            cost *= _COST_OF_SIZE if gains[-1] < _RISING else 1
+    sigmas = _above_pixel_grid(trial, list(dropwhile(partial(_too_fine, trial), _SIGMAS)))
+    if sigmas[0] == _LEAST_SIGMA and trial(sigmas[0]).clarity < _PLAIN and _is_blocky(samples):
+        del sigmas[0]
+    clarity: list[float] = []
+    merit, gains, cost = [], [], 1.0
+    for rank, sigma in enumerate(sigmas):
+        gains.append(_gain(trial, sigmas[max(rank - 1, 0)]))
+        cost *= _COST_OF_SIZE if gains[-1] < _RISING else 1
         clarity.append(trial(sigma).clarity)
         merit.append(clarity[-1] / cost)
         if clarity[-1] >= _CLEAR or (clarity[-1] > _VISIBLE and merit[-1] < max(merit)):
             break
-    best = int(np.argmax(merit))
-    wanted = min(_CLEAR, clarity[best] * (_IN_NOISE if gains[best] < _FALLING else 1))
-    return _first_reaching(wanted, clarity, sigmas) if clarity[best] > _UNSEEN else sigmas[0]
+    best = float(np.interp(_summit(merit), range(len(merit)), clarity))
+    wanted = min(_CLEAR, best * (_IN_NOISE if gains[np.argmax(merit)] < _FALLING else 1))
+    return _first_reaching(wanted, clarity, sigmas) if best > _UNSEEN else sigmas[0]
+
+
+def _summit(values: Sequence[float]) -> float:
+    """The index of the greatest value, by a parabola, so that a near tie makes no jump."""
+    top = int(np.argmax(values))
+    if not 0 < top < len(values) - 1:
+        return top
+    before, here, after = values[top - 1 : top + 2]
+    return top + (after - before) / (2 * (2 * here - before - after))
+
+
+def _too_fine(trial: Callable[[float], Trial], sigma: float) -> bool:
+    """Whether the texture is much coarser. The median tells it from a few large blobs."""
+    rise = trial(_coarser(sigma)).median / trial(sigma).median
+    return min(_gain(trial, sigma), rise) > _STEEP
 
 
 def _above_pixel_grid(trial: Callable[[float], Trial], sigmas: list[float]) -> list[float]:
@@ -197,10 +219,24 @@ def _above_pixel_grid(trial: Callable[[float], Trial], sigmas: list[float]) -> l
     return sigmas[dip:] if risen else sigmas
 
 
+def _is_blocky(samples: Sequence[Floats]) -> bool:
+    """Whether JPEG's blocks show. Each turns its noise into a scrap of fine stripes."""
+
+    def contrast(plane: Floats) -> float:
+        jumps = np.nansum(abs(np.diff(plane)), axis=0)
+        by_phase = jumps[: len(jumps) // 8 * 8].reshape(-1, 8).sum(axis=0)
+        return float(by_phase.max() / (np.median(by_phase) + 1e-9))
+
+    return bool(np.median([min(contrast(s[0]), contrast(s[0].T)) for s in samples]) > _BLOCKY)
+
+
 def _gain(trial: Callable[[float], Trial], sigma: float) -> float:
     """How many times more energy the next filter finds. White noise gives 0.5."""
-    coarser = _SIGMAS[min(_SIGMAS.index(sigma) + 1, len(_SIGMAS) - 1)]
-    return trial(coarser).typical / trial(sigma).typical
+    return trial(_coarser(sigma)).typical / trial(sigma).typical
+
+
+def _coarser(sigma: float) -> float:
+    return _SIGMAS[min(_SIGMAS.index(sigma) + 1, len(_SIGMAS) - 1)]
 
 
 def _finest_slope(pyramids: Sequence[Pyramid]) -> float:
@@ -224,7 +260,7 @@ def _finest_slope(pyramids: Sequence[Pyramid]) -> float:
 def _window(trial: Trial) -> float:
     """The distance over which directions stay alike, up to what suits any smooth flow."""
     # A periodic texture disagrees with itself at some lags, and agrees again further on.
-    agreement = np.maximum.accumulate([trial.agreement(lag) for lag in _LAGS[::-1]])[::-1]
+    agreement = np.maximum.accumulate(parallel_map(trial.agreement, _LAGS[::-1]))[::-1]
     window = smooth_window(trial.sigma)
     if agreement[0] > _UNSEEN**2 and agreement[-1] < _FADED * agreement[0]:
         lags = [lag * _CELL * trial.sigma for lag in _LAGS]

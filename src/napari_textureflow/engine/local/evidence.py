@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import Array, Floats
 from ...fields import MAX_DIRECTIONS
 from ...progress import Progress
+from ..runtime import kernel
 from .bands import COS, COVERAGE, ENERGY, SIN
 from .filters import TINY, blur
 from .profiles import HEIGHT, crossing_families, pointwise, profile_at
@@ -63,15 +64,13 @@ class Candidates:
         support, coverage = blur(planes[:2], _CENTRE * sigma)
         here = support / (coverage + TINY)
         planes[0], planes[1], planes[2] = support, support * here, coverage
-        best, share = np.zeros((2, 1, *here.shape), np.float32)
+        best = np.zeros((2, *here.shape), np.float32)
         presence = np.where(votes.signal.dark, _PRESENT_IF_FAINT, _PRESENT)
         for window in windows:
-            total, squares, coverage = blur(planes, window.sigma)
-            present = np.maximum(here, total / (coverage + TINY)) * total > presence * squares
-            score = present * window.peak[HEIGHT] / window.chance
-            share = np.where(score > np.minimum(best, SIGNIFICANT), window.coherence, share)
-            best = np.maximum(best, score)
-        return cls(phasors[:1], phasors[1:2], best, share)
+            around = blur(planes, window.sigma)
+            own = here, presence, window.moments, window.peak, window.chance
+            best = pointwise(_better_score, 2, best, around, *own)
+        return cls(phasors[:1], phasors[1:2], best[:1], best[1:])
 
     def with_crossings(self, windows: Sequence[Window], progress: Progress) -> Self:
         """Put the families that cross in one of the two widest windows in place of their blend."""
@@ -85,6 +84,32 @@ class Candidates:
             unsplit[rows, cols] = False
             progress((rank + 1) / 2)
         return type(self)(*planes)
+
+
+@kernel
+def _better_score(
+    best: Floats,
+    around: Floats,
+    here: Floats,
+    presence: Floats,
+    moments: Floats,
+    peak: Floats,
+    chance: Floats,
+    start: int,
+    stop: int,
+    out: Floats,
+) -> None:
+    """The best score so far, and the share of the energy in the narrowest window that counts.
+
+    `around` holds one more window's sums of the support, of its square and of the coverage.
+    """
+    for i in range(np.uint64(start), np.uint64(stop)):
+        total, squares, coverage = around[0, i], around[1, i], around[2, i]
+        present = max(here[0, i], total / (coverage + TINY)) * total > presence[0, i] * squares
+        score = np.float32(present) * peak[HEIGHT, i] / chance[0, i]
+        counts = score > min(best[0, i], np.float32(SIGNIFICANT))
+        out[0, i] = max(best[0, i], score)
+        out[1, i] = peak[HEIGHT, i] / (moments[ENERGY, i] + TINY) if counts else best[1, i]
 
 
 def _crossings(

@@ -77,10 +77,12 @@ def derivatives(sigma: float) -> Floats:
     return np.ascontiguousarray((root * basis * [1, 1, 2, 6] / scales.diagonal()).T, np.float32)
 
 
-def blur(planes: Floats, sigma: float, powers: tuple[int, int] = (0, 0)) -> Floats:
+def blur(
+    planes: Floats, sigma: float, powers: tuple[int, int] = (0, 0), out: Floats | None = None
+) -> Floats:
     """Gaussian means of ``(planes, rows, cols)``, or their moments down and across."""
     down, across = (_gaussian(sigma, *axis) for axis in zip(powers, planes.shape[1:], strict=True))
-    out = np.empty_like(planes)
+    out = np.empty_like(planes) if out is None else out
     in_strips(
         lambda start, stop: _blur(planes, down, across, start, stop, out), out.shape[1], out.size
     )

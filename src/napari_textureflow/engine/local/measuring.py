@@ -16,7 +16,7 @@ from .bands import Pyramid
 from .choices import choose
 from .curvature import curvatures
 from .evidence import SIGNIFICANT, Candidates, is_smooth, needed_score
-from .filters import DERIVATIVE_REACH
+from .filters import DERIVATIVE_REACH, in_strips
 from .signal import Scale
 from .survey import survey_reach
 from .votes import Votes, fibre_votes, shading_votes
@@ -87,20 +87,29 @@ class LocalMeasurer:
 
 def _direction_fields(candidates: Candidates, real: Array, votes: Votes) -> Fields:
     names = "angle", "confidence", "strength", "spacing"
-    fields = {name: np.full(real.shape, np.nan, np.float32) for name in names}
-    whole = np.maximum(votes.signal.purity, candidates.share.sum(axis=0))
-    for rank in np.flatnonzero(real.any(axis=(1, 2))):
-        # Half a turn is added to the phasor and taken off the angle, to land in [0, 180].
-        angle = (
-            np.arctan2(-candidates.sin[rank], -candidates.cos[rank]) * np.float32(90 / np.pi) + 90
-        )
-        square = candidates.score[rank] ** 2
-        values = (
-            np.where((angle > 0) & (angle < angles.AXIAL), angle, np.float32(0)),
-            square / (square + _EVEN_ODDS**2),
-            candidates.share[rank] / whole,
-            votes.spacing,
-        )
-        for name, value in zip(names, values, strict=True):
-            np.copyto(fields[name][rank], value, where=real[rank])
+    fields = {name: np.empty(real.shape, np.float32) for name in names}
+    purity = votes.signal.purity
+
+    def fill(start: int, stop: int) -> None:
+        rows = slice(start, stop)
+        for field in fields.values():
+            field[:, rows] = np.nan
+        whole = np.maximum(purity[rows], candidates.share[:, rows].sum(axis=0))
+        for rank in np.flatnonzero(real[:, rows].any(axis=(1, 2))):
+            at = rank, rows
+            # Half a turn is added to the phasor and taken off the angle, to land in [0, 180].
+            angle = (
+                np.arctan2(-candidates.sin[at], -candidates.cos[at]) * np.float32(90 / np.pi) + 90
+            )
+            square = candidates.score[at] ** 2
+            values = (
+                np.where((angle > 0) & (angle < angles.AXIAL), angle, np.float32(0)),
+                square / (square + _EVEN_ODDS**2),
+                candidates.share[at] / whole,
+                votes.spacing[rows],
+            )
+            for name, value in zip(names, values, strict=True):
+                np.copyto(fields[name][at], value, where=real[at])
+
+    in_strips(fill, real.shape[1], real.size)
     return fields

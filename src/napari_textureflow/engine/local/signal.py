@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Array, Fields, Floats
 from .bands import COS, COVERAGE, ENERGY, SIN
-from .filters import TINY, blur
+from .filters import TINY, blur, in_strips
 
 #: Below this share of the image's typical energy, an image counts as empty even if it is clean.
 FAINT = 0.005
@@ -74,16 +74,19 @@ class Signal:
         centre, at_centre = _means(planes, _CENTRE * scale.windows[-1] / step, scale.typical)
         near, known = _means(planes, _NEAR * sigma, scale.typical)
         around, _ = _means(planes, _AROUND * sigma, scale.typical)
-        dark = near[0] - noise <= _lost(noise)
-        gaps = known & (
-            _is_gap(near, around, noise) | at_centre & _is_beside(centre, near, around, noise)
-        )
-        empty = _without_slits(gaps, known, around, sigma)
-        for means in near, around:
-            means[0] -= noise
-        # Noise makes small windows' energies negative, and cutting those off would add disorder.
-        doubt = noise**2 / (noise**2 + np.maximum(around[0], 0) ** 2 + TINY)
-        near += doubt * (around - near)
+        dark, gaps = np.empty((2, *noise.shape), np.bool_)
+        parallel = np.empty_like(noise)
+
+        def judge(start: int, stop: int) -> None:
+            rows = slice(start, stop)
+            wider = near[:, rows], around[:, rows], noise[rows]
+            dark[rows] = near[ENERGY, rows] - noise[rows] <= _lost(noise[rows])
+            gaps[rows] = _is_gap(*wider) | at_centre[rows] & _is_beside(centre[:, rows], *wider)
+            parallel[rows] = _squared_coherence(around[:, rows]) / _PARALLEL**2
+            _subtract_noise(*wider)
+
+        in_strips(judge, len(noise), near.size)
+        empty = _without_slits(gaps & known, known, parallel, sigma)
         return cls(np.maximum(near[0], np.float32(FAINT / 100)), near[1:], noise, dark, empty)
 
     @property
@@ -129,14 +132,25 @@ def _is_beside(centre: Floats, near: Floats, around: Floats, noise: Floats) -> A
     return np.asarray(dim | outshone & aimless)
 
 
-def _without_slits(gaps: Array, known: Array, around: Floats, sigma: float) -> Array:
-    """Narrow gaps between parallel fibres, and the flat middles of stripes, are part of the flow."""
+def _without_slits(gaps: Array, known: Array, parallel: Floats, sigma: float) -> Array:
+    """Narrow gaps between parallel fibres, and the middles of stripes, are part of the flow."""
     share, whole = blur(np.array([gaps, known], np.float32), _SURROUNDINGS * sigma)
-    least = (_squared_coherence(around) * (_SLIT / _PARALLEL**2)).clip(_SPECK, _SLIT)
-    return np.asarray(gaps & (share > least * whole))
+    return np.asarray(gaps & (share > (parallel * _SLIT).clip(_SPECK, _SLIT) * whole))
+
+
+def _subtract_noise(near: Floats, around: Floats, noise: Floats) -> None:
+    """Noise makes small windows' energies negative, and cutting those off would add disorder.
+
+    So where it is strong, the means `near` give way to those `around`.
+    """
+    near[ENERGY] -= noise
+    around[ENERGY] -= noise
+    doubt = noise**2 / (noise**2 + np.maximum(around[ENERGY], 0) ** 2 + TINY)
+    near += doubt * (around - near)
 
 
 def _means(planes: Floats, sigma: float, unit: float) -> tuple[Floats, Array]:
     """Local means of planes whose last is their coverage, and where there was any to speak of."""
     sums = blur(np.ascontiguousarray(planes), sigma)
-    return sums[:-1] / (sums[-1] * np.float32(unit) + TINY), sums[-1] > _LEAST_COVERAGE
+    sums[:-1] /= sums[-1] * np.float32(unit) + TINY
+    return sums[:-1], sums[-1] > _LEAST_COVERAGE

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arrays import Array, Floats
 from ...lattice import Lattice
+from ..runtime import parallel_map
 from .bands import COVERAGE, ENERGY, HARMONICS, Pyramid, band_moments
 from .filters import TINY, resample
 
@@ -64,10 +65,17 @@ def _bands(
         cells = pyramid.grid(2 * scale)
         moments = band_moments(pyramid, scale, cells)
         bands.append(resample(moments, cells, grid, max(window, 1.5 * scale)))
-    moments = np.stack(bands, axis=1)
-    moments *= moments[COVERAGE] > _LEAST_COVERAGE
+    energy, coherence = np.stack(parallel_map(_energy_and_coherence, bands), axis=1)
+    return energy, coherence
+
+
+def _energy_and_coherence(moments: Floats) -> Floats:
+    measured = moments[COVERAGE] > _LEAST_COVERAGE
     harmonics = moments[HARMONICS] / (moments[ENERGY] + TINY)
-    return moments[ENERGY] / (moments[COVERAGE] + TINY) + TINY, np.sqrt((harmonics**2).sum(0) / 3)
+    coherence = np.sqrt(np.einsum("pij,pij->ij", harmonics, harmonics) / 3)
+    return np.stack(
+        [measured * moments[ENERGY] / (moments[COVERAGE] + TINY) + TINY, measured * coherence]
+    )
 
 
 def survey_reach(sigma: float) -> float:
@@ -103,7 +111,7 @@ def _wavenumber(energy: Floats, coherence: Floats, sigma: float) -> Floats:
     # The peak may lie beyond the last band, as it does near a border. Only plain stripes tell where.
     pair = np.where(peaked, pair, np.maximum(measured.sum(axis=0) - 1, 0))
     gain = _pick(gains, pair).clip(1e-9, 63)
-    unlike_an_edge = (abs(gain - _EDGE_GAIN) > 0.3) & (gain < 45)
+    unlike_an_edge = (abs(gain - _EDGE_GAIN) > 0.2) & (gain < 45)
     found = peaked | unlike_an_edge & (_pick(coherence, pair + 1) > _PLAIN)
     return np.asarray(found * np.sqrt(np.log(64 / gain) / 3) / (sigma * 2.0**pair))
 

@@ -17,7 +17,7 @@ from .bands import (
     slope_moments,
     slope_noise_gain,
 )
-from .filters import TINY, blur
+from .filters import TINY, blur, in_strips
 from .signal import FAINT, Scale, Signal
 from .survey import Survey
 
@@ -70,5 +70,14 @@ def level(moments: Floats, sigma: float, typical: float, weight: Floats | float 
     `sigma` is the filter's, in cells.
     """
     energy, coverage = blur(moments[[ENERGY, COVERAGE]], _CONTRAST_WINDOW * sigma)
-    moments[:COVERAGE] *= weight / (energy / (coverage + TINY) + np.float32(FAINT * typical))
-    moments[COVERAGE] *= weight
+    weights, floor = (
+        np.broadcast_to(np.asarray(weight, np.float32), energy.shape),
+        np.float32(FAINT * typical),
+    )
+
+    def divide(start: int, stop: int) -> None:
+        rows = slice(start, stop)
+        moments[:COVERAGE, rows] *= weights[rows] / (energy[rows] / (coverage[rows] + TINY) + floor)
+        moments[COVERAGE, rows] *= weights[rows]
+
+    in_strips(divide, len(energy), energy.size)

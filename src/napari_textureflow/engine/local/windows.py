@@ -101,11 +101,14 @@ def _straightened(votes: Votes, phasors: Floats, sigma: float) -> Floats:
     A plain mean flattens bends, and near a border it reports the direction further in. Counted
     from the first answer, the votes show both faults, and the plane takes them out.
     """
-    _, slope, sharpness = pointwise(profile_at, 3, votes.moments, phasors)
-    both = np.stack([np.maximum(sharpness, 0), slope])
-    sums = [blur(both, sigma, powers) for powers in ((0, 0), (1, 0), (0, 1))]
-    sums += [blur(both[:1], sigma, powers) for powers in ((2, 0), (1, 1), (0, 2))]
-    return pointwise(_turn_by_plane, 2, phasors, np.concatenate(sums))
+    shape = pointwise(profile_at, 3, votes.moments, phasors)
+    np.maximum(shape[2], 0, out=shape[0])  # the sharpness weighs the slope, which comes next
+    sums = np.empty((9, *shape.shape[1:]), np.float32)
+    for plane, powers in zip((0, 2, 4), ((0, 0), (1, 0), (0, 1)), strict=True):
+        blur(shape[:2], sigma, powers, out=sums[plane : plane + 2])
+    for plane, powers in zip((6, 7, 8), ((2, 0), (1, 1), (0, 2)), strict=True):
+        blur(shape[:1], sigma, powers, out=sums[plane : plane + 1])
+    return pointwise(_turn_by_plane, 2, phasors, sums)
 
 
 @kernel

@@ -83,6 +83,7 @@ def _relax_texture(
 ) -> Fields:
     """The flows of the measurements that `mask` picks, as columns with a row for each."""
     measured = Measurements.chosen(fields, mask)
+    progress(0.0)
     found = label_flows(
         measured,
         _starting_state(fields, measured, labels),
@@ -102,6 +103,7 @@ def _relax_texture(
         flows[name] = refined.carry(fields[name], source)
     reported = elementwise(partial(_in_flow_frame, labels), *refined.helicoids)
     flows |= zip(("angle", "kappa_t", "kappa_n"), reported, strict=True)
+    progress(1.0)
     kept = refined.distinct(confidence)
     del refined, reported, confidence
     return flows if kept.all() else {name: flows.pop(name)[kept] for name in list(flows)}

@@ -62,13 +62,16 @@ def label_flows(
     counts = measured.slots.count(kept)
     progress(0.7)
     slots = Slots.counted(_room(counts, occupied, signal))
+    progress(0.7)
     state = start.moved(np.flatnonzero(kept), slots.leading(counts), len(slots.point))
     del start
 
     progress(0.7)
     kept = run(slots, state, part(progress, 0.7, 1), fill=True)
+    progress(1.0)
     slots = Slots.counted(slots.count(kept))
     evidence = measured.slots.count(measured.confidence > 0) > 0
+    progress(1.0)
     support = state.support[kept] * slots.read(context)
     return Labelling(slots, state.nodes.compress(kept), support, expected_context(evidence))
 

@@ -27,7 +27,7 @@ SAME_FLOW = 4
 LOYALTY = 0.04
 #: The least context, as a share of the neighbourhood, that a node is expected to have.
 LEAST_CONTEXT = 0.1
-#: The change of the average local consistency at which it has levelled off.
+#: The change of the average local consistency at which it has levelled off, for a whole step.
 LEVELLED = 1e-6
 
 #: What a slot shows to its neighbours.
@@ -127,7 +127,7 @@ def settle(
         moves.reverse()
         consistency, change = totals.sum(axis=0)
         on_iteration(consistency)
-        if change <= LEVELLED * len(state.nodes):
+        if change <= LEVELLED * len(state.nodes) * min(rule.delta, 1):
             break
     state.nodes.view(np.uint32)[:] = nodes[0].view(np.uint32)
 

@@ -83,6 +83,7 @@ def refine(
     stage = part(progress, 0.4, 0.5)
     moments = _moments(slots, labels, guides.angle, residual, evidence.weight, stage)
     reach, kink, trust = elementwise(partial(_follow_noise, labels, moments), slots.point, inferred)
+    progress(0.5)
     guides.angle[:] += trust * residual
     del moments, residual
 
@@ -100,6 +101,7 @@ def _rough_fit(
 ) -> tuple[Helicoids, Array]:
     """A fit that starts from each node, and whether the node is a measurement's own."""
     slots, centres = labelling.slots, _class_centres(labelling.nodes, labels)
+    progress(0.0)
     members = _members(slots, measured, labels, centres.angle, np.zeros(len(slots.point), bool))
     evidence = members.evidence
     accepted = (evidence.weight > 0) & (abs(members.residual) <= labels.orientation_step)
