@@ -12,7 +12,7 @@ from .arrays import AnyArray, Array, Fields
 from .engine.measurer import Tile
 from .fields import FIELDS, MAX_TEXTURES
 from .flow import Flow, Texture
-from .image import Image
+from .image import Image, channels_last, same_length, split_channels
 from .lattice import Lattice
 from .learning import Learner, Model
 from .progress import Progress, part, silent
@@ -105,21 +105,23 @@ def choose_settings(
     """Make the automatic choices once, from a sample of a study's images, to use for them all.
 
     The arguments are those of `estimate_flow`, with one mask, pixel size and channel axis for
-    each image. If the pixel sizes differ, the chosen lengths are physical.
+    each image. If the pixel sizes differ, the chosen lengths are physical, unless `settings`
+    already gives a length in pixels.
     """
     if not len(images):
         raise ValueError("Give at least one image to choose the settings from.")
     settings, unset = settings or Settings(), [None] * len(images)
-    axes = channel_axes or unset
-    arguments = zip(images, masks or unset, pixel_sizes or unset, axes, strict=True)
+    axes = unset if channel_axes is None else channel_axes
+    sizes = unset if pixel_sizes is None else pixel_sizes
+    arguments = zip(images, unset if masks is None else masks, sizes, axes, strict=True)
     study = [Image.checked(*each, settings.channel) for each in arguments]
     learner = Learner(_patches(patch, study[0], axes[0], settings.channel), settings)
     lengths = sorted(image.pixel_length or 0.0 for image in study)  # 0 if not calibrated
     usual = lengths[len(lengths) // 2]
-    alike = [image for image in study if math.isclose(image.pixel_length or 0, usual, rel_tol=0.01)]
-    varied = len(alike) < len(study) and all(lengths)
+    alike = [image for image in study if same_length(image.pixel_length or 0, usual)]
+    physical = len(alike) < len(study) and all(lengths) and not settings.has_lengths
     chosen = learner.learn_first(*alike).measurer.settings
-    return chosen.converted("physical" if varied else settings.lengths_in, usual or 1.0)
+    return chosen.converted("physical" if physical else settings.lengths_in, usual or 1.0)
 
 
 def _patches(
@@ -131,12 +133,9 @@ def _patches(
     from .patch import Patch
 
     def from_pixels(pixels: AnyArray) -> Patch:
-        channels_lead = np.ndim(pixels) == 3 and channel_axis not in (
-            None,
-            -1,
-            image.pixels.ndim - 1,
-        )
-        return Patch(np.moveaxis(pixels, 0, -1) if channels_lead else pixels)
+        if np.ndim(pixels) != 3 or channel_axis in (None, -1, image.pixels.ndim - 1):
+            return Patch(pixels)
+        return Patch(channels_last(split_channels(np.asarray(pixels), 0, channel)[0]))
 
     given = patch if isinstance(patch, list | tuple) else [patch]
     if not 1 <= len(given) <= MAX_TEXTURES:

@@ -220,6 +220,8 @@ class Flow:
 
     def frame(self, *index: int) -> "Flow":
         """The flow of one frame."""
+        if len(index) > len(self.frame_shape):
+            raise IndexError(f"There is no frame {index} among frames of shape {self.frame_shape}.")
         return self.replace(fields=self._select(index))
 
     def crop(self, rows: slice, cols: slice) -> "Flow":

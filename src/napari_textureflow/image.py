@@ -111,6 +111,13 @@ def split_channels(
     return channels[channel : channel + 1], None
 
 
+def channels_last(channels: Array) -> Array:
+    """``(channels, height, width)`` as a colour image if there are three, and otherwise as grey."""
+    if len(channels) == 3:
+        return np.moveaxis(channels, 0, -1)
+    return np.asarray(channels[0] if len(channels) == 1 else channels.mean(axis=0))
+
+
 def checked_pixel_size(pixel_size: float | tuple[float, float]) -> tuple[float, float]:
     """The height and width of a pixel, from one number or two."""
     sides = [float(side) for side in np.ravel(pixel_size)]
@@ -124,6 +131,11 @@ def checked_pixel_size(pixel_size: float | tuple[float, float]) -> tuple[float, 
     # Sides that differ by rounding alone are not worth resampling the image.
     height, width = sides[0], sides[-1]
     return height, height if math.isclose(height, width, rel_tol=1e-6) else width
+
+
+def same_length(one: float, other: float) -> bool:
+    """Whether two pixel lengths are those of one magnification."""
+    return math.isclose(one, other, rel_tol=0.01)
 
 
 def merged(raw: Array, mask: Array | None, colour: bool) -> Array:

@@ -11,11 +11,13 @@ from .engine.levels import Levels
 from .engine.measurer import Measurer
 from .image import Image, merged
 from .sampling import CROPS, Crop, crop_plane, sample_plane, spread
-from .settings import Settings
+from .settings import LENGTHS, Settings
 from .squaring import squared
 
 if TYPE_CHECKING:
     from .patch import Patch
+
+_SHORTEST = 0.1  # in pixels; a shorter length is a mistaken unit
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,12 @@ class Learner:
                 "The settings' lengths are physical, but the image has no pixel size. Give one."
             )
         settings = self.settings.converted("pixels", pixel_length or 1.0)
+        for name in LENGTHS:
+            if (length := getattr(settings, name)) is not None and length < _SHORTEST:
+                raise ValueError(
+                    f"The {name.replace('_', ' ')} is only {length:.2g} pixels. Check its unit, "
+                    "and the pixel size."
+                )
         if settings.step is not None:
             settings = settings.replace(step=max(round(settings.step), 1))
         if self.patches:

@@ -16,7 +16,8 @@ Item = TypeVar("Item")
 CROPS = 16
 _CROP_SIDE = 256
 _WHOLE_PLANE = 1100 * 1100  # up to this many pixels, a plane is its own sample
-_CANDIDATES = 64
+_CANDIDATES = 1024  # enough to find a specimen that covers a hundredth of its slide
+_SPECKS = 3  # this many crops may owe their contrast to dirt
 _FAINT = 0.25  # crops with less than this share of the best ones' contrast are mostly empty
 
 #: Raw pixels ``(channels, height, width)`` and their mask, if any.
@@ -40,13 +41,16 @@ def crop_plane(plane: Image, count: int) -> list[Crop]:
         boxes = list(itertools.compress(boxes, covered)) or boxes[:1]
     order = np.random.default_rng(0).permutation(len(boxes))
     for start in range(0, len(boxes), _CANDIDATES):  # one round, unless the plane is nearly blank
-        crops = _read(plane, [boxes[index] for index in order[start : start + _CANDIDATES]])
-        contrast = np.array([_contrast(*crop) for crop in crops])
+        tried = [boxes[index] for index in order[start : start + _CANDIDATES]]
+        # Every fifth pixel of a whole crop is the same set from either end.
+        contrast = np.array([_contrast(*crop) for crop in _read(plane, tried, stride=5)])
         if contrast.any():
             break
     ranked = np.argsort(-contrast, kind="stable")
-    best = contrast[ranked[np.count_nonzero(contrast) // 16]]  # one speck must not set the bar
-    return spread([crops[index] for index in ranked if contrast[index] >= _FAINT * best], count)
+    varied = int(np.count_nonzero(contrast))
+    best = contrast[ranked[min(varied // 16, _SPECKS)]]
+    kept = max(int((contrast >= _FAINT * best).sum()), min(count, varied))
+    return _read(plane, spread([tried[index] for index in ranked[:kept]], count))
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:
@@ -63,7 +67,8 @@ def _centred_slices(size: int) -> list[slice]:
     return [slice(start, start + side) for start in starts]
 
 
-def _read(plane: Image, boxes: Sequence[tuple[slice, slice]]) -> list[Crop]:
+def _read(plane: Image, boxes: Sequence[tuple[slice, slice]], stride: int = 1) -> list[Crop]:
+    boxes = [(slice(r.start, r.stop, stride), slice(c.start, c.stop, stride)) for r, c in boxes]
     pixels = _computed([plane.pixels[:, rows, cols] for rows, cols in boxes])
     if plane.mask is None:
         return [(crop, None) for crop in pixels]
@@ -76,7 +81,6 @@ def _computed(arrays: list[Array]) -> Sequence[Array]:
 
 def _contrast(raw: Array, mask: Array | None) -> float:
     """The mean deviation, with masked pixels counting as none."""
-    # Every fifth pixel of a whole crop is the same set from either end.
-    grey = merged(raw[:, ::5, ::5], None if mask is None else mask[::5, ::5], colour=False)
+    grey = merged(raw, mask, colour=False)
     values = grey[np.isfinite(grey)].astype(np.float64)
     return float(np.abs(values - values.mean()).sum() / grey.size) if values.size else 0.0

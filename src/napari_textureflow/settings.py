@@ -1,5 +1,6 @@
 """Every option, with its default and its help text."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -110,6 +111,11 @@ class Settings(BaseModel):
             raise ValueError("min_scale must be below max_scale")
         return self
 
+    @property
+    def has_lengths(self) -> bool:
+        """Whether any length is fixed."""
+        return any(getattr(self, name) for name in LENGTHS)
+
     def replace(self, **changes: object) -> Self:
         """A checked copy with some settings changed."""
         return self.model_validate(self.model_dump() | changes)
@@ -119,10 +125,9 @@ class Settings(BaseModel):
         if lengths_in == self.lengths_in:
             return self
         factor = pixel_length if lengths_in == "physical" else 1 / pixel_length
-        # Rounded, so that a round trip gives back the very same number of pixels.
-        digits = 15 if lengths_in == "physical" else 10
+        tidy = _as_physical if lengths_in == "physical" else _as_pixels
         lengths = {
-            name: float(f"{value * factor:.{digits}g}")
+            name: tidy(value * factor)
             for name in LENGTHS
             if (value := getattr(self, name)) is not None
         }
@@ -139,3 +144,13 @@ class Settings(BaseModel):
     def load(cls, path: str | Path) -> Self:
         """Read what `save` wrote."""
         return cls.model_validate_json(Path(path).read_text(encoding="utf-8-sig"))
+
+
+# These two drop the error of a conversion, so that a round trip gives back the very same length.
+def _as_physical(length: float) -> float:
+    return float(f"{length:.15g}")
+
+
+def _as_pixels(length: float) -> float:
+    short = float(f"{length:.9g}")
+    return short if math.isclose(short, length, rel_tol=2e-14) else length

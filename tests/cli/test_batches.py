@@ -51,7 +51,7 @@ def test_inputs_of_one_name_never_share_an_output_even_across_runs():
     assert list(table.folder + "/" + table.file) == [
         "x/a.png",
         "x/a.tif",
-        "deeper/a.png",
+        "x/deeper/a.png",
         "y/a.png",
     ]
 
@@ -128,7 +128,7 @@ def test_masks_are_paired_by_name_and_folder():
     for name, mask in masks.items():
         write(f"in/masks/{name}.png", mask)
     output = run("estimate in -o out --mask in/masks", status=1)
-    assert "no mask named b" in output
+    assert "no mask image named b" in output
     assert "several folders" in output
     assert flows_in("out") == ["x/a.tflow", "x/b.tflow", "y/a.tflow"]
     for name, side in (("x/a", True), ("y/a", False)):

@@ -152,6 +152,8 @@ def test_summarize_reports_a_bad_flow_and_unlike_settings():
         ("estimate a.png -o out --beta 0.5", "Add --relax"),
         ("estimate a.png -o out --mask absent.png", "absent.png: No such file"),
         ("estimate a.png -o out --settings physical.json --step 4", "--lengths-in physical"),
+        ("estimate a.png -o out --lengths-in physical --window 3", "--unit um"),
+        ("estimate a.png -o out --settings nm.json --unit um", "is in nm"),
         ("estimate a.png b.png -o one.tflow", "Give a folder"),
         ("estimate a.png -o b.png", "must be a folder"),
         ("estimate empty -o out", "holds no images"),
@@ -170,6 +172,7 @@ def test_a_wrong_request_is_refused_and_changes_nothing(command, message):
     Path("a.tflow").write_text("mine")
     Path("link.tflow").symlink_to("a.tflow")
     tf.Settings(lengths_in="physical", window=2).save("physical.json")
+    Recipe(unit="nm").save("nm.json")
     before = {path: path.read_bytes() for path in Path().rglob("*.*")}
     assert message in run(command, status=2)
     assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before

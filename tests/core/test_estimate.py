@@ -91,6 +91,33 @@ def test_a_study_with_several_pixel_sizes_gets_physical_lengths():
     assert settings.lengths_in == "physical"
 
 
+def test_physical_lengths_are_reported_as_they_were_given():
+    flow = tf.estimate_flow(stripes(0, 8), pixel_size=0.31, lengths_in="physical", window=3.3)
+    assert flow.settings.window == 3.3
+
+
+def test_a_length_in_the_wrong_unit_is_refused():
+    with pytest.raises(ValueError, match="Check its unit"):
+        tf.estimate_flow(stripes(0, 8), pixel_size=500, lengths_in="physical", window=3)
+
+
+def test_the_last_of_four_leading_channels_does_not_mask_a_patch():
+    image = np.stack([stripes(30, 8)] * 3 + [np.zeros((96, 96))])
+    flow = tf.estimate_flow(image, image[:, :48, :48], channel_axis=0)
+    assert np.nanmedian(gap(flow.angle, 30)) < 2
+
+
+def test_a_single_image_has_no_frames():
+    with pytest.raises(IndexError, match="no frame"):
+        tf.Flow.from_angles(np.zeros((4, 4))).frame(0)
+
+
+def test_lengths_that_were_given_in_pixels_stay_in_pixels():
+    images, fixed = np.stack([stripes(0, 8), stripes(0, 16)]), tf.Settings(window=4)
+    settings = tf.choose_settings(images, pixel_sizes=np.array([2.0, 1.0]), settings=fixed)
+    assert (settings.lengths_in, settings.window) == ("pixels", 4)
+
+
 @pytest.mark.parametrize(
     ("image", "options", "message"),
     [

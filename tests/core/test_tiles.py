@@ -53,6 +53,14 @@ def test_the_sample_finds_a_small_specimen_on_a_large_slide(by_mask):
     assert all(pixels.any() for pixels, _ in crops)
 
 
+def test_the_sample_finds_a_small_specimen_on_a_noisy_slide():
+    noise = np.random.default_rng(0).integers(0, 4, (1000, 1000), np.int8)
+    slide = np.tile(noise, (8, 8))
+    slide[4100:4530, 700:1217] = 50 * IMAGE
+    crops = sampling.sample_plane(Image.checked(slide))
+    assert sum(pixels.std() > 20 for pixels, _ in crops) >= 4
+
+
 def test_a_stack_reports_the_consistency_of_one_plane():
     angles = np.random.default_rng(0).normal(40, 10, (3, 30, 30))
     of_stack, of_plane = [], []

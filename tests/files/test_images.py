@@ -163,3 +163,11 @@ def test_a_colour_png_keeps_all_16_bits(tmp_path, channels):
     image = read_image(tmp_path / "a.png")
     assert image.channel_axis == -1
     np.testing.assert_array_equal(image.pixels[..., [0, -1]], pixels[..., [0, -1]])
+
+
+def test_the_last_of_four_planes_is_not_taken_for_transparency(tmp_path):
+    planes = np.arange(4 * 9 * 9, dtype=np.uint16).reshape(4, 9, 9)
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
+    image = read_image(tmp_path / "a.tif")
+    assert image.channel_axis == 0
+    np.testing.assert_array_equal(image.pixels, planes)

@@ -165,3 +165,10 @@ def test_a_bad_recipe_is_refused(tmp_path, text, message):
     (tmp_path / "a.json").write_text(text)
     with pytest.raises(ValueError, match=message):
         Recipe.load(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize(("encoding", "cause"), [("utf-16", "UTF-16"), ("cp1252", "not in UTF-8")])
+def test_another_encoding_is_named_as_the_cause(tmp_path, encoding, cause):
+    (tmp_path / "a.csv").write_text("row,col,angle,unit\n0,0,30,µm\n", encoding=encoding)
+    with pytest.raises(ValueError, match=cause):
+        tf.Flow.load(tmp_path / "a.csv")

@@ -3,14 +3,18 @@
 import errno
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 from ..io import flows, images
 
-# The endings of results and their overlays, which are never taken for images.
-_OURS = tuple(suffix + picture for suffix in flows.SUFFIXES for picture in ("", ".png"))
+# Results, overlays and rose plots, which are never taken for images.
+_OURS = re.compile(r"\.tflow(\.zarr|\.csv)?(\.png)?$|-roses/.*-rose\.png$", re.IGNORECASE)
+# Images that cannot be read, and whose absence from a study should not go unnoticed.
+_OTHER_FORMATS = (".czi", ".nd2", ".lif", ".lsm", ".oib", ".oir", ".vsi", ".ims", ".svs", ".ndpi")
 _ENDING = re.compile(r"(\.ome|\.tflow)?\.[^.]*$", re.IGNORECASE)
 _COMPANION_TAG = re.compile(r"[-_. ](cp_)?(mask|label)s?$")
 
@@ -30,6 +34,26 @@ def find_images(paths: Sequence[Path], *, skip: Collection[Path] = ()) -> list[P
     return _find(paths, _images_at, skip, f"images ({', '.join(images.SUFFIXES)}, Zarr)")
 
 
+def find_specimens(
+    paths: Sequence[Path], *, skip: Collection[Path] = ()
+) -> tuple[list[Path], list[Path]]:
+    """The images to measure, and those in the folders that are passed over.
+
+    These are in other formats, or are named as the mask or labels of an image beside them.
+    """
+    found, named = find_images(paths, skip=skip), set(map(absolute, paths))
+    keys = {(one.parent, _key(one)) for one in found}
+    specimens: list[Path] = []
+    others: list[Path] = []
+    for one in found:
+        untagged = _COMPANION_TAG.sub("", _key(one))
+        is_companion = untagged != _key(one) and (one.parent, untagged) in keys
+        (others if is_companion and one not in named else specimens).append(one)
+    for folder in filter(is_folder, sorted(named)):
+        others += [one for one in _walk(folder, set()) if one.suffix.lower() in _OTHER_FORMATS]
+    return specimens, others
+
+
 def find_flows(paths: Sequence[Path], *, skip: Collection[Path] = ()) -> list[Path]:
     """These files, and the flows in these folders and their subfolders."""
     return _find(paths, _flows_at, skip, f"flows ({', '.join(flows.SUFFIXES)})")
@@ -44,7 +68,7 @@ def is_folder(path: Path) -> bool:
 class Companions:
     """One mask or label image for all inputs, or a folder with one for each, paired by name."""
 
-    def __init__(self, path: Path | None, kind: str) -> None:
+    def __init__(self, path: Path | None, kind: Literal["mask", "label"]) -> None:
         self.path, self.kind = path and absolute(path), kind
         self.files = [] if path is None else find_images([path])
         if self.path is not None and not self.path.exists():
@@ -69,12 +93,12 @@ class Companions:
         def companion(one: Path) -> Path:
             files = matches[one]
             if not files:
-                raise ValueError(f"{self.path} has no {self.kind} named {stem(one)}.")
+                raise ValueError(f"{self.path} has no {self.kind} image named {stem(one)}.")
             if len(files) > 1:
                 raise ValueError(f"{files[0]} and {files[1]} both match it by name. Remove one.")
             if len(claims[files[0]]) > 1:
                 raise ValueError(
-                    f"{files[0]} matches images in several folders. Put each {self.kind} in a "
+                    f"{files[0]} matches images in several folders. Put each such file in a "
                     "subfolder that is named as its image's folder is."
                 )
             return files[0]
@@ -84,17 +108,25 @@ class Companions:
     def _best(self, image: Path, files: list[Path]) -> list[Path]:
         """Of the files whose subfolders are the image's last folders, those that have the most."""
         assert self.path is not None
-        folders = image.parent.as_posix().casefold().split("/")[::-1]
+        folders = [_folded(name) for name in reversed(image.parent.parts)]
         by_depth = defaultdict(list)
         for file in files:
-            subfolders = [name.casefold() for name in file.parent.relative_to(self.path).parts]
+            subfolders = [_folded(name) for name in file.parent.relative_to(self.path).parts]
             if subfolders[::-1] == folders[: len(subfolders)]:
                 by_depth[len(subfolders)].append(file)
-        return by_depth[max(by_depth, default=0)]
+        best = by_depth[max(by_depth, default=0)]
+        # Either tag serves for either kind, but a_mask and a_labels may both be there.
+        own_kind = [one for one in best if _key(one).removesuffix("s").endswith(self.kind)]
+        return own_kind or best
 
 
 def _key(path: Path) -> str:
-    return stem(path).casefold()
+    return _folded(stem(path))
+
+
+def _folded(name: str) -> str:
+    # macOS stores an accent apart from its letter.
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _find(
@@ -133,7 +165,7 @@ def _in_counting_order(path: Path) -> tuple[str, str]:
 
 
 def _images_at(path: Path) -> list[Path]:
-    if path.name.lower().endswith(_OURS):
+    if _OURS.search(path.as_posix()):
         return []
     if not path.is_dir():
         return [path] if path.suffix.lower() in images.SUFFIXES else []

@@ -19,7 +19,7 @@ from .outputs import (
     overlay_path,
     plan_outputs,
 )
-from .results import Destination, deliver
+from .results import Destination, deliver, shown
 from .running import Reporter, run_each
 from .study import SETTINGS_FILE, Study
 
@@ -49,10 +49,10 @@ def estimate_files(
         digests = study.fingerprint(image)
         origin = Origin(image, digests[0], image, image.parent.name)
         make = partial(_estimate, study, origin, _streams(targets[image]))
-        key = job_key(study_key, digests)
-        deliver(make, key, targets[image], destination.overlay, progress, reporter)
+        key = job_key(study_key, digests, origin.folder)
+        deliver(make, key, targets[image], destination, progress, reporter)
 
-    run_each(job, images, reporter)
+    _warn_of_stale([targets[image] for image in run_each(job, images, reporter)], reporter)
 
 
 def relax_files(
@@ -69,9 +69,15 @@ def relax_files(
         origin = Origin(path, content_digest(path), path, path.parent.name)
         make = partial(_relax, changes, origin, _streams(targets[path]))
         key = job_key(dict(changes), origin.digest)
-        deliver(make, key, targets[path], destination.overlay, progress, reporter)
+        deliver(make, key, targets[path], destination, progress, reporter)
 
-    run_each(job, inputs, reporter)
+    _warn_of_stale([targets[path] for path in run_each(job, inputs, reporter)], reporter)
+
+
+def _warn_of_stale(unmade: Sequence[Path], reporter: Reporter) -> None:
+    for target in unmade:
+        if target.exists():
+            reporter.note(f"{shown(target)} is left as it was, and may be out of date.")
 
 
 def _streams(target: Path) -> bool:

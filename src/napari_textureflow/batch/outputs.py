@@ -32,21 +32,25 @@ class Origin:
     folder: str
     #: A digest of everything that bore on the result.
     key: str = ""
+    #: Where in the output folder the batch put the result. A copy elsewhere is the user's own.
+    place: str = ""
 
     @classmethod
     def of(cls, metadata: Mapping[str, Any], saved_at: Path) -> "Origin | None":
         """The origin of the flow that is saved there, if a batch made it."""
         try:
             stored = {name: str(value) for name, value in metadata[_ORIGIN].items()}
-            paths = {name: absolute(saved_at.parent / stored[name]) for name in ("input", "image")}
-            return cls(**paths, digest=stored["digest"], folder=stored["folder"], key=stored["key"])
+            read, image = (absolute(saved_at.parent / stored[name]) for name in ("input", "image"))
+            folder, key, place = (stored[name] for name in ("folder", "key", "place"))
+            return cls(read, stored["digest"], image, folder, key, place)
         except (AttributeError, KeyError):
             return None
 
-    def stamp(self, flow: Flow, job: str, target: Path) -> Flow:
+    def stamp(self, flow: Flow, job: str, target: Path, output: Path) -> Flow:
         """The flow, marked as the result of this job. Its paths are relative to `target`."""
         paths = {name: relative(getattr(self, name), target) for name in ("input", "image")}
-        stored = vars(self) | paths | {"key": _result_key(job, flow)}
+        place = target.relative_to(output).as_posix()
+        stored = vars(self) | paths | {"key": _result_key(job, flow), "place": place}
         return flow.replace(metadata={**flow.metadata, _ORIGIN: stored})
 
 
@@ -105,11 +109,13 @@ def plan_outputs(
     if output.is_file() or (output.suffix.lower() in (".png", ".tif") and not output.exists()):
         raise ValueError(f"The output must be a folder, or end in {' or '.join(flows.SUFFIXES)}.")
     earlier = _earlier_outputs(output, suffix)
-    planned = _owners(inputs, earlier)
+    folders = {one: output / place.parent for one, place in relative_places(inputs, given).items()}
+    usual = {one: folder / f"{stem(one)}{suffix}" for one, folder in folders.items()}
+    planned = _owners(usual, earlier, output)
     taken = {str(target).casefold() for target in earlier}
-    for one, place in relative_places(inputs, given).items():
+    for one, folder in folders.items():
         if one not in planned:
-            targets = (output / place.parent / f"{name}{suffix}" for name in _names(one))
+            targets = (folder / f"{name}{suffix}" for name in _names(one))
             planned[one] = next(free for free in targets if str(free).casefold() not in taken)
             taken.add(str(planned[one]).casefold())
     return {one: planned[one] for one in inputs}
@@ -167,21 +173,32 @@ def _earlier_outputs(output: Path, suffix: str) -> dict[Path, Origin | None]:
     return earlier
 
 
-def _owners(inputs: Sequence[Path], earlier: Mapping[Path, Origin | None]) -> dict[Path, Path]:
-    """The earlier output of each input that has one, even if either has been moved since."""
-    origins = {target: origin for target, origin in earlier.items() if origin is not None}
-    by_path = {origin.input.resolve(): target for target, origin in reversed(origins.items())}
-    owned = {one: by_path[one.resolve()] for one in inputs if one.resolve() in by_path}
-    orphans = {
-        (origin.input.name, origin.digest): target
-        for target, origin in origins.items()
-        if not origin.input.exists() and target not in owned.values()
+def _owners(
+    usual: Mapping[Path, Path], earlier: Mapping[Path, Origin | None], output: Path
+) -> dict[Path, Path]:
+    """The earlier output of each input that has one, even if either has been moved since.
+
+    `usual` is where each input's output goes if nothing is in the way.
+    """
+    expected = set(usual.values())
+    origins = {
+        target: origin
+        for target, origin in earlier.items()
+        if origin is not None and (target in expected or target == output / origin.place)
     }
-    names = {name for name, _ in orphans}
-    for one in inputs:
-        if one not in owned and one.name in names:
+    in_rising_claim = sorted(origins, key=expected.__contains__)
+    by_path = {origins[target].input.resolve(): target for target in in_rising_claim}
+    owned = {one: by_path[one.resolve()] for one in usual if one.resolve() in by_path}
+    orphans = {
+        (target.parent / origin.input.name, origin.digest): target
+        for target, origin in origins.items()
+        if not origin.input.exists()
+    }
+    places = {place for place, _ in orphans}
+    for one, target in usual.items():
+        if one not in owned and (place := target.with_name(one.name)) in places:
             with suppress(KeyError, OSError):
-                owned[one] = orphans.pop((one.name, content_digest(one)))
+                owned[one] = orphans.pop((place, content_digest(one)))
     return owned
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..flow import Flow
 from ..io.images import ImageFile, read_image
 from ..progress import Progress, part
+from .inputs import absolute
 from .outputs import Origin, is_finished, overlay_path
 from .running import Reporter
 
@@ -26,7 +27,7 @@ def deliver(
     make: Callable[[Progress], tuple[Flow, Origin]],
     job: str,
     target: Path,
-    overlay: bool,
+    destination: Destination,
     progress: Progress,
     reporter: Reporter,
 ) -> None:
@@ -44,9 +45,10 @@ def deliver(
 
         flow, origin = make(making)
         picture.unlink(missing_ok=True)  # it shows the old flow
-        origin.stamp(flow, job, target).save(target, progress=part(progress, done, 0.99))
+        flow = origin.stamp(flow, job, target, absolute(destination.path))
+        flow.save(target, progress=part(progress, done, 0.99))
         reporter.note(f"Wrote {shown(target)}")
-    if overlay and not picture.exists():
+    if destination.overlay and not picture.exists():
         _draw(target, picture)
 
 

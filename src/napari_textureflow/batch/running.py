@@ -29,9 +29,12 @@ class Reporter(Protocol):
 
 def run_each(
     job: Callable[[Path, Progress], None], files: Sequence[Path], reporter: Reporter
-) -> None:
-    """``job(file, progress)`` for each file. On a cluster, enough run at once to keep it busy."""
-    shares, total = dict.fromkeys(files, 0.0), 0.0
+) -> list[Path]:
+    """``job(file, progress)`` for each file, and then the files for which it failed.
+
+    On a cluster, enough run at once to keep it busy.
+    """
+    shares, total, failed = dict.fromkeys(files, 0.0), 0.0, []
     lock, stopped = threading.Lock(), threading.Event()
 
     def attempt(file: Path) -> None:
@@ -49,6 +52,7 @@ def run_each(
         except Cancelled:
             raise
         except Exception as error:
+            failed.append(file)
             reporter.failure(file, error)
         progress(1.0)
 
@@ -56,13 +60,14 @@ def run_each(
     if client is None:
         for file in files:
             attempt(file)
-        return
+        return failed
     pool = ThreadPoolExecutor(min(sum(client.nthreads().values()) or 1, _MOST_AT_ONCE))
     try:
         list(pool.map(attempt, files))
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
+    return failed
 
 
 @contextmanager

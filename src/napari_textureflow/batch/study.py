@@ -10,13 +10,13 @@ from typing import TypeAlias
 import numpy as np
 
 from ..arrays import AnyArray
-from ..image import Image
+from ..image import Image, channels_last, same_length
 from ..io.calibration import Calibration
 from ..io.images import read_image, read_mask
 from ..patch import Patch
 from ..recipe import Recipe
 from ..sampling import CROPS, spread
-from ..settings import LENGTHS
+from ..squaring import pixel_length
 from .inputs import absolute
 from .outputs import content_digest, job_key, relative
 from .results import shown
@@ -91,7 +91,7 @@ class Study:
         for path in files:
             if path.suffix.lower() != ".tpatch":
                 specimen = study.read(path)
-                study = study._in_unit_of([specimen])
+                study = study._in_unit_of(specimen)
                 patches.append(_cut(specimen.checked(self.recipe.settings.channel), box, period))
             elif period is None:
                 patches.append(Patch.load(path))
@@ -105,19 +105,23 @@ class Study:
     ) -> "Study":
         """The study with its automatic choices made, and saved at `path`.
 
-        Choices that were saved there for the same request stand, as long as the images that they
-        were made from are unchanged. Images that are added later are then measured alike.
+        Choices that were saved there for the same request stand, as long as the images and
+        masks behind them are unchanged. Images that are added later are then measured alike.
         """
         with suppress(OSError, ValueError, KeyError):
             saved = Recipe.load(path)
-            if self._still_suits(saved, path.parent):
+            if self._still_suits(saved, path.parent, images):
                 reporter.note(f"Using the choices in {shown(path)}")
                 return replace(self, recipe=saved)
-        sample = dict(islice(self._usable(images), CROPS))
-        if not sample:  # each image will say what is wrong with it
-            return self
-        chosen = self._in_unit_of(list(sample.values()))._chosen_from(list(sample))
-        digests = {relative(image, path): content_digest(image) for image in sample}
+        sample = self._sample(images)
+        try:
+            chosen = self._chosen_from(sample)
+        except Exception:  # the damage in a large file shows only when that part is read
+            sample = [image for image in sample if self._can_choose_from(image)]
+            if not sample:  # each image will say what is wrong with it
+                return self
+            chosen = self._chosen_from(sample)
+        digests = {relative(image, path): self.fingerprint(image) for image in sample}
         recipe = replace(chosen, chosen_from={"request": self.key(), "images": digests})
         if save:
             recipe.save(path)
@@ -129,45 +133,71 @@ class Study:
         physical = self.recipe.settings.lengths_in == "physical"
         return physical or any(patch.pixel_size for patch in self.recipe.patches)
 
-    def _in_unit_of(self, specimens: Sequence[Specimen]) -> "Study":
-        units = [self.recipe.unit, *(specimen.unit for specimen in specimens)]
-        return replace(self, recipe=replace(self.recipe, unit=next(filter(None, units), None)))
+    def _in_unit_of(self, specimen: Specimen) -> "Study":
+        """The first unit that is met becomes the study's."""
+        return replace(self, recipe=replace(self.recipe, unit=self.recipe.unit or specimen.unit))
 
-    def _still_suits(self, saved: Recipe, folder: Path) -> bool:
+    def _still_suits(self, saved: Recipe, folder: Path, images: Sequence[Path]) -> bool:
         source = saved.chosen_from or {}
-        images = {absolute(folder / image): digest for image, digest in source["images"].items()}
-        return source["request"] == self.key() and all(
-            content_digest(image) == digest for image, digest in images.items() if image.exists()
-        )
+        if source["request"] != self.key():
+            return False
+        for name, (pixels, mask) in source["images"].items():
+            image = absolute(folder / name)
+            if image in images:
+                if self.fingerprint(image) != (pixels, mask):
+                    return False
+            elif image.exists() and content_digest(image) != pixels:
+                return False
+        return True
 
-    def _usable(self, images: Sequence[Path]) -> Iterator[tuple[Path, Specimen]]:
-        """The images that can be measured, an even spread of them first."""
+    def _sample(self, images: Sequence[Path]) -> list[Path]:
+        """The images from which to make the automatic choices."""
+        lengths = dict(islice(self._usable(images), CROPS))
+        known = [length for length in lengths.values() if length]
+        # One image without a pixel size must not cost the others their common scale.
+        if known and not (same_length(min(known), max(known)) or self.recipe.settings.has_lengths):
+            return [path for path, length in lengths.items() if length]
+        return list(lengths)
+
+    def _usable(self, images: Sequence[Path]) -> Iterator[tuple[Path, float | None]]:
+        """The images that can be measured, an even spread first, and their pixel lengths."""
+        study = self
         for path in dict.fromkeys([*spread(images, CROPS), *images]):
             with suppress(OSError, ValueError):
-                specimen = self.read(path)
-                specimen.checked(self.recipe.settings.channel)
-                if specimen.pixel_size or self.recipe.settings.lengths_in == "pixels":
-                    yield path, replace(specimen, pixels=None, mask=None)
+                specimen = study.read(path)
+                length = specimen.checked(self.recipe.settings.channel).pixel_length
+                if length or self.recipe.settings.lengths_in == "pixels":
+                    study = study._in_unit_of(specimen)
+                    yield path, length
+
+    def _can_choose_from(self, image: Path) -> bool:
+        with suppress(Exception):
+            self._chosen_from([image])
+            return True
+        return False
 
     def _chosen_from(self, images: Sequence[Path]) -> Recipe:
         from ..estimate import choose_settings
 
-        sample = [self.read(path, lazy=True) for path in images]
+        study, sample = self, []
+        for path in images:
+            sample.append(study.read(path, lazy=True))
+            study = study._in_unit_of(sample[-1])
+        recipe = study.recipe
         settings = choose_settings(
             [one.pixels for one in sample],
-            self.recipe.patches or None,
+            recipe.patches or None,
             masks=[one.mask for one in sample],
             pixel_sizes=[one.pixel_size for one in sample],
             channel_axes=[one.channel_axis for one in sample],
-            settings=self.recipe.settings,
+            settings=recipe.settings,
         )
-        lengths = sorted(min(one.pixel_size or [0.0]) for one in sample)
-        automatic = not any(getattr(self.recipe.settings, name) for name in LENGTHS)
-        if automatic and all(lengths) and self.calibration is None:
+        lengths = sorted(pixel_length(one.pixel_size) if one.pixel_size else 0 for one in sample)
+        if all(lengths) and not recipe.settings.has_lengths and self.calibration is None:
             # An image outside the sample may have another magnification.
             settings = settings.converted("physical", lengths[len(lengths) // 2])
-        given = self.calibration and self.calibration.converted(self.recipe.unit).pixel_size
-        return replace(self.recipe, settings=settings, pixel_size=given or self.recipe.pixel_size)
+        given = self.calibration and self.calibration.converted(recipe.unit).pixel_size
+        return replace(recipe, settings=settings, pixel_size=given or recipe.pixel_size)
 
 
 def _cut(image: Image, box: Box | None, period: float | None) -> Patch:
@@ -180,11 +210,8 @@ def _cut(image: Image, box: Box | None, period: float | None) -> Patch:
             "Give its top, left, height and width."
         )
     window = (..., slice(top, top + height), slice(left, left + width))
-    channels = np.asarray(plane.pixels[window])
-    if len(channels) not in (1, 3):
-        channels = channels.mean(axis=0, keepdims=True)
     return Patch(
-        channels[0] if len(channels) == 1 else np.moveaxis(channels, 0, -1),
+        channels_last(np.asarray(plane.pixels[window])),
         mask=None if plane.mask is None else np.asarray(plane.mask[window]),
         pixel_size=image.pixel_size,
         period=period,

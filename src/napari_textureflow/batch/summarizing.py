@@ -11,10 +11,12 @@ import pandas as pd
 
 from ..arrays import AnyArray
 from ..flow import Flow
+from ..image import same_length
 from ..io import flows, orientationj
 from ..io.images import read_labels
 from ..io.tables import save_table
 from ..progress import Progress, part
+from ..settings import Settings
 from .inputs import Companions, absolute, find_flows, stem
 from .outputs import Origin, make_room, relative_places
 from .results import shown
@@ -48,7 +50,7 @@ def summarize_files(
     output = absolute(output)
     if output.suffix.lower() != ".csv" or output.name.lower().endswith(flows.SUFFIXES):
         raise ValueError("The table's name must end in .csv, and not in .tflow.csv.")
-    inputs, labels = find_flows(given), Companions(analysis.labels, "label image")
+    inputs, labels = find_flows(given), Companions(analysis.labels, "label")
     targets = {"summary": output} | {
         kind: output.with_stem(f"{output.stem}-{kind}")
         for kind in ("boundary", "defects", "distribution")
@@ -60,6 +62,7 @@ def summarize_files(
     places, folders = relative_places(inputs), _folder_names(list(origins.values()))
     names = _export_names(places)
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    counted: list[tuple[Origin, Flow]] = []
 
     def job(path: Path, progress: Progress) -> None:
         image = origins[path].image
@@ -71,12 +74,13 @@ def summarize_files(
             table.insert(0, "file", image.name)
             table.insert(1, "folder", folders[image.parent])
             tables[kind].append(table.assign(flow=places[path].as_posix()))
+        counted.append((origins[path], flow.replace(fields={})))
 
     run_each(job, inputs, reporter)
     for kind, parts in tables.items():
         save_table(pd.concat(parts, ignore_index=True), targets[kind])
         reporter.note(f"Wrote {shown(targets[kind])}")
-    for doubt in _doubts(tables["summary"]):
+    for doubt in (*_unlike([flow for _, flow in counted]), *_astray([one for one, _ in counted])):
         reporter.note(doubt)
 
 
@@ -89,11 +93,12 @@ def _origin(path: Path) -> Origin:
 
 
 def _folder_names(origins: Sequence[Origin]) -> dict[Path, str]:
-    """The name of each image's folder, with enough of its path to tell it from the others."""
+    """The name of each image's folder, or its path if they do not all lie side by side."""
     names = {origin.image.parent: origin.folder for origin in origins}
-    if len(set(names.values())) == len(names):
+    if len({folder.parent for folder in names}) == 1 and len(set(names.values())) == len(names):
         return names
-    return {folder: place.as_posix() for folder, place in relative_places(list(names)).items()}
+    places = relative_places(list(names))
+    return {folder: (places[folder].parent / name).as_posix() for folder, name in names.items()}
 
 
 def _export_names(places: dict[Path, Path]) -> dict[Path, Path]:
@@ -153,13 +158,35 @@ def _export(
         save_distribution(target("roses", f"-rose.{analysis.rose}"), mean, title=name.as_posix())
 
 
-def _doubts(summaries: Sequence[pd.DataFrame]) -> Iterator[str]:
+def _unlike(flows: Sequence[Flow]) -> Iterator[str]:
     """Reasons for which the rows of the table may not be fit to compare."""
-    firsts = [table.iloc[0] for table in summaries if len(table)]
-    if len({(row["settings"], row["relaxed"]) for row in firsts}) > 1:
+    if len({(_as_asked(flow.settings), flow.relaxed) for flow in flows}) > 1:
         yield "These flows were not all made with the same settings; see the settings column."
-    if len(units := {row["unit"] for row in firsts}) > 1:
+    if len({flow.textures for flow in flows}) > 1:
+        yield "These flows were not all made with the same patches."
+    if len(units := {flow.unit for flow in flows}) > 1:
         yield f"The lengths are in different units: {', '.join(sorted(units))}."
-    counts = Counter(f"{row['folder']}/{row['file']}" for row in firsts)
+    sizes = [flow.pixel_length for flow in flows if flow.settings.lengths_in == "pixels"]
+    if len(units) == 1 and sizes and not same_length(min(sizes), max(sizes)):
+        yield (
+            "The pixel sizes differ, but the settings are in pixels, so the images were measured "
+            "at different scales. Give lengths with --lengths-in physical, or give none."
+        )
+
+
+def _as_asked(settings: Settings) -> Settings:
+    # A physical step is rounded to each image's own pixels.
+    return settings.replace(step=None) if settings.lengths_in == "physical" else settings
+
+
+def _astray(origins: Sequence[Origin]) -> Iterator[str]:
+    """Flows that may not belong in the table."""
+    counts = Counter(origin.image for origin in origins)
     if repeated := [image for image, count in counts.items() if count > 1]:
-        yield f"{repeated[0]} has more than one flow in the table; see the flow column."
+        yield f"{shown(repeated[0])} has more than one flow in the table; see the flow column."
+    gone = [image for image in counts if not image.exists()]
+    if 0 < len(gone) < len(counts):  # if all are gone, it is the flows that were moved
+        yield (
+            f"{len(gone)} of the images, such as {shown(gone[0])}, have been moved or deleted. "
+            "Their flows count in the table until you delete those too."
+        )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from ..settings import RELAXATION, Settings
+from ..settings import LENGTHS, RELAXATION, Settings
 from .console import reporting
 from .options import (
     SUFFIX_OF,
@@ -75,9 +75,9 @@ def estimate(
 ) -> None:
     """Measure the flow of images, all with the same settings. Finished files are skipped."""
     with reporting() as console:
-        from ..batch.inputs import Companions, find_images
+        from ..batch.inputs import Companions, find_specimens
         from ..batch.measuring import estimate_files
-        from ..batch.results import Destination
+        from ..batch.results import Destination, shown
         from ..batch.running import cluster
 
         patches = patch or []
@@ -86,7 +86,12 @@ def estimate(
         if period is not None and not (patches or patch_box):
             raise ValueError("--period describes a patch. Give --patch or --patch-box too.")
         masks = Companions(mask, "mask")
-        images = find_images(inputs, skip=[*masks.files, *patches])
+        images, passed_over = find_specimens(inputs, skip=[*masks.files, *patches])
+        if passed_over:
+            console.note(
+                f"Passing over {len(passed_over)} of the images, such as {shown(passed_over[0])}: "
+                "they are in other formats, or named as masks or labels."
+            )
         study = _study(settings, options, relax, pixel_size, unit)
         study = study.with_patches(images[:1] if patch_box else patches, patch_box, period)
         destination = Destination(output, SUFFIX_OF[kind], overlay)
@@ -185,7 +190,14 @@ def _study(
     )
     if not recipe.relax and (idle := given(options).keys() & RELAXATION):
         raise ValueError(f"--{min(idle).replace('_', '-')} bears on relaxation. Add --relax.")
+    physical = recipe.settings.lengths_in == "physical"
+    typed_lengths = physical and not given(options).keys().isdisjoint(LENGTHS)
+    if unit and unit != unit_symbol(recipe.unit or unit) and (typed_lengths or not pixel_size):
+        raise ValueError(f"The settings file is in {recipe.unit}. Use that unit.")
     if pixel_size is None:
+        # Files differ in their units, so no file can say what was meant.
+        if physical and recipe.settings.has_lengths and recipe.unit is None:
+            raise ValueError("Say which unit the physical lengths are in, such as --unit um.")
         return Study(recipe)
     sides = checked_pixel_size(parse_pixel_size(pixel_size))
     return Study(recipe, Calibration(sides, unit or recipe.unit or "unit"))

@@ -13,7 +13,7 @@ from .calibration import Calibration
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 JPEG_SUFFIXES = (".jpg", ".jpeg")
 #: The endings of the image files that are looked for in a folder.
-SUFFIXES = (*TIFF_SUFFIXES, *JPEG_SUFFIXES, ".png")
+SUFFIXES = (*TIFF_SUFFIXES, *JPEG_SUFFIXES, ".png", ".bmp")
 
 # Larger TIFF and Zarr images are read piece by piece, as they are needed.
 _EAGER_BYTES = 1 << 27
@@ -40,7 +40,7 @@ class ImageFile:
 
 
 def read_image(path: str | Path, *, lazy: bool = False) -> ImageFile:
-    """Read a TIFF, OME-TIFF, ImageJ hyperstack, PNG, JPEG, Zarr or OME-Zarr.
+    """Read a TIFF, OME-TIFF, ImageJ hyperstack, PNG, JPEG, BMP, Zarr or OME-Zarr.
 
     A TIFF or Zarr comes as a Dask array if it is large, or if `lazy`.
     """

@@ -106,6 +106,8 @@ def _has_decimal_comma(numbers: Iterable[Array], texts: Collection[pd.Series]) -
 def read_table(path: Path, layouts: Sequence[Collection[str]]) -> TextTable:
     """Read the table whose header has all the columns of one of the `layouts`."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise ValueError(f"{path} is in UTF-16, or is not text. Save it as CSV, in UTF-8.")
     skipped, separator, names = _find_header(text, layouts, path)
     text = "".join(text.split("\n", skipped + 1)[skipped + 1 :])
     last_line = text.rpartition("\n")[2]

@@ -31,12 +31,15 @@ def read_tiff(path: Path, eager_bytes: int) -> StoredImage:
         else:
             planes = [_lazy(path.resolve(), tiff, index) for index in chosen]
         pixels = np.stack(planes) if len(planes) > 1 else planes[0][None]
-        colour = first.keyframe.photometric in (
-            tifffile.PHOTOMETRIC.RGB,
-            tifffile.PHOTOMETRIC.YCBCR,
-        )
-        axes = first.axes if colour else first.axes.replace("S", "C")
+        axes = first.axes if _is_colour(first) else first.axes.replace("S", "C")
         return StoredImage(pixels, "R" + axes, _calibration(tiff, chosen))
+
+
+def _is_colour(series: Any) -> bool:
+    # Unless told otherwise, tifffile marks any four planes as RGBA. The fourth is no mask.
+    if not series.axes.endswith("S") and series.keyframe.samplesperpixel == 4:
+        return False
+    return series.keyframe.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
 
 
 def _chosen_series(tiff: tifffile.TiffFile) -> list[int]:

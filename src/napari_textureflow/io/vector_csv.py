@@ -100,10 +100,15 @@ def _attributes(columns: dict[str, Array], table: TextTable) -> dict[str, Any]:
     if not np.all((periods[given] > 0) & (periods[given] <= 360)):
         raise ValueError(f"{table.path}: the period must be above 0, and up to 360 degrees.")
     period_of = dict(zip(numbers[given], periods[given], strict=True))
+    unit = table.first_text("unit") or "pixel"
+    if "\N{REPLACEMENT CHARACTER}" in unit:
+        raise ValueError(
+            f"{table.path} is not in UTF-8, so its unit is lost. Save it as CSV UTF-8."
+        )
     count = int(numbers.clip(1, 255).max(initial=1))
     return {
         "pixel_size": (height or width or 1.0, width or height or 1.0),
-        "unit": table.first_text("unit") or "pixel",
+        "unit": unit,
         "textures": [Texture(float(period_of.get(n + 1, AXIAL))) for n in range(count)],
     }
 

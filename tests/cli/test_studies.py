@@ -1,0 +1,127 @@
+"""What happens to a study as its files are added to, copied, moved and damaged."""
+
+import shutil
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import zarr
+from cli.scenes import flows_in, run, stripes, write
+
+import napari_textureflow as tf
+from napari_textureflow.io import images
+from napari_textureflow.recipe import Recipe
+
+LEFT = np.indices((64, 64))[1] < 32
+
+
+def write_calibrated(name, size, wavelength):
+    sizes = {"PhysicalSizeX": size, "PhysicalSizeXUnit": "µm"}
+    write(f"in/{name}.ome.tif", stripes(30, (96, 96), wavelength), metadata=sizes)
+
+
+def test_a_rerun_replaces_its_own_results_and_no_copy_of_them():
+    write("in/a.tif", stripes(30))
+    run("estimate in -o out/nested --step 2")
+    run("estimate in/a.tif -o out/a-trial.tflow --step 2")
+    run("estimate in -o out --step 2")
+    shutil.copy("out/a.tflow", "out/a copy.tflow")
+    Path("out/old").mkdir()
+    shutil.copy("out/a.tflow", "out/old")
+    run("estimate in -o out --step 4")
+    steps = {name: tf.Flow.load(f"out/{name}").step for name in flows_in("out")}
+    assert steps.pop("a.tflow") == 4
+    assert list(steps.values()) == [2] * 4
+
+
+def test_an_image_that_is_moved_to_another_condition_is_listed_there():
+    for name, angle in (("control/a", 20), ("control/b", 40), ("treated/c", 60)):
+        write(f"{name}.tif", stripes(angle))
+    run("estimate control treated -o flows")
+    shutil.move("control/b.tif", "treated")
+    run("estimate control treated -o flows")
+    assert "b.tif, have been moved or deleted" in run("summarize flows -o t.csv")
+    Path("flows/control/b.tflow").unlink()
+    assert run("summarize flows -o t.csv") == "Wrote t.csv\n"
+    assert list(pd.read_csv("t.csv").folder) == ["control", "treated", "treated"]
+
+
+def test_a_renamed_folder_is_listed_under_its_new_name():
+    write("ctrl/a.tif", stripes(30))
+    run("estimate ctrl -o flows")
+    shutil.move("ctrl", "control")
+    run("estimate control -o flows")
+    run("summarize flows -o t.csv")
+    assert list(pd.read_csv("t.csv").folder) == ["control"]
+
+
+def test_the_folder_column_keeps_the_condition_above_its_subfolders():
+    for folder in ("control/mouse1", "treated/mouse2"):
+        write(f"{folder}/a.tif", stripes(30))
+    run("estimate control treated -o flows")
+    run("summarize flows -o t.csv")
+    assert list(pd.read_csv("t.csv").folder) == ["control/mouse1", "treated/mouse2"]
+
+
+def test_the_choices_are_made_again_when_a_mask_changes():
+    write("in/a.tif", np.where(LEFT, stripes(30, wavelength=5), stripes(30, wavelength=14)))
+    sizes = []
+    for mask in (LEFT, ~LEFT):
+        write("masks/a.png", mask)
+        run("estimate in -o out --mask masks")
+        sizes.append(Recipe.load("out/textureflow-settings.json").settings.fibre_size)
+    assert sizes[0] < sizes[1]
+
+
+def test_a_large_damaged_file_does_not_stop_the_study(monkeypatch):
+    monkeypatch.setattr(images, "_EAGER_BYTES", 0)
+    write("in/a.tif", stripes(30))
+    zarr.create_array("in/b.zarr", data=stripes(60))
+    Path("in/b.zarr/c/0/0").write_bytes(b"damaged")
+    assert "b.zarr" in run("estimate in -o out", status=1)
+    assert flows_in("out") == ["a.tflow"]
+
+
+def test_a_failure_says_that_an_earlier_result_remains():
+    write("in/a.tif", stripes(30))
+    run("estimate in -o out")
+    Path("in/a.tif").write_text("damaged")
+    assert "a.tflow is left as it was" in run("estimate in -o out", status=1)
+
+
+def test_one_uncalibrated_image_does_not_cost_the_others_their_common_scale():
+    write_calibrated("a", 0.5, 8)
+    write_calibrated("b", 0.31, 13)
+    write("in/c.png", stripes(30))
+    assert "no pixel size" in run("estimate in -o out", status=1)
+    assert tf.Flow.load("out/b.tflow").settings.lengths_in == "physical"
+    assert run("summarize out -o t.csv") == "Wrote t.csv\n"
+
+
+def test_lengths_in_pixels_are_kept_at_any_magnification_with_a_warning():
+    write_calibrated("a", 0.5, 8)
+    write_calibrated("b", 0.25, 16)
+    run("estimate in -o out --step 4")
+    assert [tf.Flow.load(f"out/{name}.tflow").step for name in "ab"] == [4, 4]
+    assert "different scales" in run("summarize out -o t.csv")
+
+
+def test_summarize_tells_of_unlike_patches():
+    for name, angle in (("a", 30), ("b", 60)):
+        write(f"{name}.tif", stripes(angle))
+        run(f"estimate {name}.tif -o out --patch-box 8 8 48 48")
+    assert "same patches" in run("summarize out -o t.csv")
+
+
+def test_masks_labels_and_plots_beside_the_images_are_not_measured():
+    write("in/é.bmp", stripes(30))
+    name = unicodedata.normalize("NFD", "é")
+    write(f"in/{name}_mask.png", LEFT)
+    write(f"in/{name}_labels.png", np.full((64, 64), 7, np.uint8))
+    Path("in/b.czi").touch()
+    assert "Passing over 3" in run("estimate in -o in/flows")
+    run("summarize in/flows -o in/t.csv --labels in --rose png")
+    assert list(pd.read_csv("in/t.csv").label) == [7]
+    run("estimate in -o in/flows --mask in")
+    assert len(flows_in("in")) == 1
