@@ -28,13 +28,13 @@ def test_an_enlarged_image_shows_its_fibres_and_not_its_old_pixels(method, facto
 
 
 def test_the_blocks_of_a_jpeg_are_no_fibres():
-    pixels = 90 + 40 * streaks(320) * (radius(320) < 95) + 16 * clutter(1, 320)
+    pixels = 90 + 25 * streaks(320) * (radius(320) < 75) + 16 * clutter(1, 320)
     file = io.BytesIO()
     Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=30)
     flow = tf.relax_flow(tf.estimate_flow(np.array(Image.open(file))))
     distance = on_lattice(flow, radius(320))
-    assert np.isfinite(flow.angle[distance > 115]).mean() < 0.15
-    assert error(flow.angle[distance < 85], 30).mean() < 2
+    assert np.isfinite(flow.angle[distance > 100]).mean() < 0.1
+    assert error(flow.angle[distance < 65], 30).mean() < 2
 
 
 def test_no_stray_flow_lies_beyond_the_margin_of_a_bright_fibre():
@@ -52,9 +52,10 @@ def test_a_gap_is_background_even_if_its_noise_is_not_white():
 
 
 def test_the_flat_middles_of_stripes_have_their_flow():
-    image = np.hstack([stripes(20, 5, 128), np.tanh(8 * stripes(20, 36, 128))])
-    flow = tf.estimate_flow(image + 0.03 * np.hstack([clutter(0), clutter(1)]), window=10)
-    assert (error(flow.angle, 20)[5:-5, flow.lattice.cols > 140] < 3).mean() > 0.9
+    image = np.hstack([stripes(20, 5, 128), np.tanh(20 * stripes(20, 36, 128))])
+    image += 0.03 * np.hstack([clutter(0), clutter(1)])
+    flow = tf.estimate_flow(image, fibre_size=2.5, window=12, narrowest_window=3)
+    assert (error(flow.angle, 20)[5:-5, flow.lattice.cols > 140] < 3).mean() > 0.97
 
 
 def test_a_few_very_bright_specks_do_not_take_over():

@@ -103,7 +103,8 @@ class Trial:
     @property
     def squareness(self) -> float:
         """How far votes favour both axes, or both diagonals, as the grid of pixels makes them."""
-        energy, cos, sin, fourfold = sum(votes[:4].sum(axis=(1, 2)) for votes in self.votes)
+        sums = [votes[:4].sum(axis=(1, 2)) for votes in self.votes]
+        energy, cos, sin, fourfold = map(float, np.sum(sums, axis=0))
         return max(abs(fourfold) - math.hypot(cos, sin), 0) / (energy + 1e-9)
 
     def agreement(self, lag: int) -> float:
@@ -210,6 +211,7 @@ def _above_pixel_grid(trial: Callable[[float], Trial], sigmas: list[float]) -> l
     Clarity then starts as a false one, sinks, and rises higher with the texture itself.
     """
     first = trial(sigmas[0])
+    # What the grid itself adds to the fourth harmonic does not count.
     start = math.sqrt(max(first.clarity**2 - first.squareness**2 / 3, 0))
     if start >= _CLEAR or len(sigmas) < 3 or trial(sigmas[1]).clarity > first.clarity:
         return sigmas

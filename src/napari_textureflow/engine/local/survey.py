@@ -108,7 +108,7 @@ def _wavenumber(energy: Floats, coherence: Floats, sigma: float) -> Floats:
     peak = falls.argmax(axis=0)
     # A band that is far below the peak holds little but noise, so the one before is used.
     pair = np.maximum(peak - (_pick(gains, peak) <= 0.25), 0)
-    # The peak may lie beyond the last band, as it does near a border. Only plain stripes tell where.
+    # A peak beyond the last band, as near a border, can be placed for plain stripes alone.
     pair = np.where(peaked, pair, np.maximum(measured.sum(axis=0) - 1, 0))
     gain = _pick(gains, pair).clip(1e-9, 63)
     unlike_an_edge = (abs(gain - _EDGE_GAIN) > 0.2) & (gain < 45)
@@ -116,5 +116,5 @@ def _wavenumber(energy: Floats, coherence: Floats, sigma: float) -> Floats:
     return np.asarray(found * np.sqrt(np.log(64 / gain) / 3) / (sigma * 2.0**pair))
 
 
-def _pick(planes: Floats, index: Array) -> Floats:
+def _pick(planes: Array, index: Array) -> Array:
     return np.asarray(np.take_along_axis(planes, index[None], 0)[0])
