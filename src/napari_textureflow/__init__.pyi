@@ -1,4 +1,5 @@
 from .analysis.boundary import angle_to_boundary as angle_to_boundary
+from .analysis.defects import choose_radius as choose_radius
 from .analysis.defects import find_defects as find_defects
 from .analysis.distribution import angle_distribution as angle_distribution
 from .analysis.regions import find_regions as find_regions
