@@ -75,6 +75,8 @@ def estimate_flow(
     45
     """
     settings = (settings or Settings()).replace(**changes)
+    if pixel_size is None and unit not in (None, "pixel"):
+        raise ValueError(f"Give the pixel size in {unit} too, or give no unit.")
     checked = Image.checked(image, mask, pixel_size, channel_axis, settings.channel)
     patches = _patches(patch, checked, channel_axis, settings.channel)
     progress(0.0)
@@ -206,10 +208,19 @@ class _Job:
         fields = model.measurer.measure(tile, progress)
         rows, cols = tile.lattice.nearest_pixels((tile.pixels.shape[1], tile.pixels.shape[2]))
         masked = np.isnan(tile.pixels[0].take(rows, axis=0).take(cols, axis=1))
+        if model.sees_past_mask and mask is not None:
+            masked |= ~self._at_points(mask, place)
         if masked.any():
             for name, values in fields.items():
                 values[..., masked] = 0 if name == "signal" else FIELDS[name].missing
         return fields
+
+    def _at_points(self, source: Array, place: Place) -> Array:
+        """The pixels under a tile's points."""
+        rows, cols = self.image_lattice.nearest_pixels((self.axes[0].size, self.axes[1].size))
+        rows = rows[place.rows.padded] - place.rows.source.start
+        cols = cols[place.cols.padded] - place.cols.source.start
+        return np.asarray(source.take(rows, 0, mode="clip").take(cols, 1, mode="clip"))
 
     def _tile(self, pixels: Array, rows: Span, cols: Span) -> Tile:
         (down, across), lattice = self.axes, self.lattice

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .patch import Patch
 
 _SHORTEST = 0.1  # in pixels; a shorter length is a mistaken unit
+_THIN = 18  # in pixels; a mask that is narrower on average leaves a filter no room
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,14 @@ class Model:
     """How to read one plane, and the engine that is ready to measure it."""
 
     colour: bool
+    #: Whether the mask only picks the points to report, and hides no pixels from the engine.
+    sees_past_mask: bool
     levels: Levels
     measurer: Measurer
 
     def standardise(self, raw: Array, mask: Array | None) -> Floats:
-        return self.levels.standardise(merged(raw, mask, self.colour))
+        hiding = None if self.sees_past_mask else mask
+        return self.levels.standardise(merged(raw, hiding, self.colour))
 
 
 @dataclass(frozen=True)
@@ -63,13 +67,14 @@ class Learner:
         colour = colour and any(_has_colour(raw) for _, crops in planes for raw, _ in crops)
         samples = []
         for plane, crops in planes:
-            raws = [merged(*crop, colour) for crop in crops]
+            thin = _is_thin([mask for _, mask in crops if mask is not None])
+            raws = [merged(raw, None if thin else mask, colour) for raw, mask in crops]
             levels = Levels.of(raws)
             samples += [squared(levels.standardise(raw), plane.pixel_size) for raw in raws]
         # A frame may be masked whole; the engines learn nothing from a blank in its place.
         seen = [sample for sample in samples if not np.isnan(sample[0]).all()]
         measurer = self._prepare(seen or [np.zeros_like(samples[0])], plane.pixel_length)
-        return Model(colour, levels, measurer)
+        return Model(colour, thin, levels, measurer)
 
     def _prepare(self, samples: list[Floats], pixel_length: float | None) -> Measurer:
         if self.settings.lengths_in == "physical" and pixel_length is None:
@@ -92,6 +97,13 @@ class Learner:
         from .engine import local
 
         return local.prepare(samples, settings)
+
+
+def _is_thin(masks: Sequence[Array]) -> bool:
+    """Whether masks trace single fibres, as a threshold does, and not regions."""
+    area = sum(np.count_nonzero(mask) for mask in masks)
+    outline = sum(np.count_nonzero(np.diff(mask, axis=axis)) for mask in masks for axis in (0, 1))
+    return bool(2 * area < _THIN * outline)
 
 
 def _has_colour(raw: Array) -> bool:

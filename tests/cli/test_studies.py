@@ -114,6 +114,19 @@ def test_summarize_tells_of_unlike_patches():
     assert "same patches" in run("summarize out -o t.csv")
 
 
+def test_a_study_counts_defects_at_one_radius():
+    rows, cols = np.indices((60, 60)) - 29.5
+    for step in (1, 2, 4):
+        half_turn = np.degrees(np.arctan2(-rows, cols)) / 2
+        tf.Flow.from_angles(half_turn, step=step).save(f"{step}.tflow")
+    run("summarize 1.tflow 2.tflow 4.tflow -o t.csv --defects")
+    radii = pd.read_csv("t-defects.csv").radius
+    assert len(radii) == 3
+    assert radii[0] == radii[1]
+    run("summarize 1.tflow 2.tflow 4.tflow -o t.csv --defects --defect-radius 12")
+    assert set(pd.read_csv("t-defects.csv").radius) == {12}
+
+
 def test_masks_labels_and_plots_beside_the_images_are_not_measured():
     write("in/é.bmp", stripes(30))
     name = unicodedata.normalize("NFD", "é")

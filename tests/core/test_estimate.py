@@ -107,6 +107,14 @@ def test_the_last_of_four_leading_channels_does_not_mask_a_patch():
     assert np.nanmedian(gap(flow.angle, 30)) < 2
 
 
+def test_many_hot_pixels_are_mended():
+    image = 200 + 10 * BYTES.astype(np.uint16)
+    hot = np.random.default_rng(0).random(image.shape) < 0.01
+    clean = tf.estimate_flow(image)
+    flow = tf.estimate_flow(np.where(hot, 65535, image), settings=clean.settings)
+    assert agreement(flow.angle, clean.angle, 2) > 0.9
+
+
 def test_a_single_image_has_no_frames():
     with pytest.raises(IndexError, match="no frame"):
         tf.Flow.from_angles(np.zeros((4, 4))).frame(0)
@@ -123,6 +131,7 @@ def test_lengths_that_were_given_in_pixels_stay_in_pixels():
     [
         (np.zeros((1, 100)), {}, "at least 8 x 8"),
         (np.zeros(100), {}, "at least 8 x 8"),
+        (BYTES, {"unit": "µm"}, "pixel size in µm"),
         (BYTES * 1j, {}, "real numbers"),
         (BYTES, {"mask": np.zeros(BYTES.shape)}, "mask is empty"),
         (BYTES, {"mask": np.ones((5, 5))}, "made for this image"),

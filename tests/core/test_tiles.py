@@ -25,6 +25,17 @@ def test_tiling_never_shows(monkeypatch, patch, pixel_size):
     assert agreement(tf.relax_flow(tiled).angle, relaxed.angle, period=whole.period) >= 0.995
 
 
+@pytest.mark.parametrize("side", [2100, 290], ids=["whole", "tiled"])
+@pytest.mark.parametrize("pixel_size", [None, (1.3, 1.0)])
+def test_a_mask_that_traces_the_fibres_only_picks_points(monkeypatch, pixel_size, side):
+    unmasked, mask = tf.estimate_flow(IMAGE, pixel_size=pixel_size), np.median(IMAGE) < IMAGE
+    monkeypatch.setattr(estimate, "TILE_SIDE", side)
+    flow = tf.estimate_flow(IMAGE, mask=mask, pixel_size=pixel_size)
+    inside = mask[np.ix_(*flow.lattice.nearest_pixels(mask.shape))]
+    assert flow.background[~inside].all()
+    assert agreement(flow.angle[inside], unmasked.angle[inside]) >= 0.995
+
+
 @pytest.mark.parametrize("kind", ["dask", "zarr"])
 def test_lazy_stacks_give_lazy_flows_with_the_same_values(monkeypatch, kind):
     monkeypatch.setattr(estimate, "TILE_SIDE", 100)

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import Literal
 
 import pandas as pd
@@ -16,6 +17,7 @@ from ..io import flows, orientationj
 from ..io.images import read_labels
 from ..io.tables import save_table
 from ..progress import Progress, part
+from ..sampling import CROPS, spread
 from ..settings import Settings
 from .inputs import Companions, absolute, find_flows, stem
 from .outputs import Origin, make_room, relative_places
@@ -32,6 +34,7 @@ class Analysis:
     by: Literal["texture", "family"] | None = None
     boundary: bool = False
     defects: bool = False
+    defect_radius: float | None = None
     distribution: bool = False
     rose: Literal["png", "svg"] | None = None
     orientationj: bool = False
@@ -41,6 +44,8 @@ class Analysis:
             raise ValueError("Summarise either the coherent regions or your labels, not both.")
         if self.boundary and not (self.labels or self.regions):
             raise ValueError("Angles to a boundary need labels, whose outlines are the boundaries.")
+        if self.defect_radius is not None and not self.defects:
+            raise ValueError("--defect-radius bears on defects. Add --defects.")
 
 
 def summarize_files(
@@ -61,6 +66,8 @@ def summarize_files(
     labels_of = labels.pair(origin.image for origin in origins.values())
     places, folders = relative_places(inputs), _folder_names(list(origins.values()))
     names = _export_names(places)
+    if analysis.defects and analysis.defect_radius is None and len(inputs) > 1:
+        analysis = replace(analysis, defect_radius=_shared_radius(inputs))
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
     counted: list[tuple[Origin, Flow]] = []
 
@@ -90,6 +97,19 @@ def _origin(path: Path) -> Origin:
     with suppress(OSError, ValueError):
         return Origin.of(flows.load_header(path).metadata, path) or own
     return own
+
+
+def _shared_radius(inputs: Sequence[Path]) -> float | None:
+    """The median of the flows' own radii, since counts of defects compare only at one radius."""
+    from ..analysis.defects import find_defects
+
+    radii: dict[str, list[float]] = defaultdict(list)
+    for path in spread(inputs, CROPS):
+        with suppress(OSError, ValueError):  # reported when its turn comes
+            flow = Flow.load(path)
+            middle = flow.frame(*(size // 2 for size in flow.frame_shape))
+            radii[flow.unit] += list(find_defects(middle)["radius"][:1])
+    return median(found) if len(radii) == 1 and (found := radii.popitem()[1]) else None
 
 
 def _folder_names(origins: Sequence[Origin]) -> dict[Path, str]:
@@ -128,7 +148,8 @@ def _tables(
     if analysis.defects:
         from ..analysis.defects import find_defects
 
-        yield "defects", find_defects(flow, progress=part(progress, 0.7, 0.9))
+        radius = analysis.defect_radius
+        yield "defects", find_defects(flow, radius=radius, progress=part(progress, 0.7, 0.9))
     if analysis.distribution:
         from ..analysis.distribution import angle_distribution
 

@@ -143,6 +143,12 @@ def summarize(
     defects: Annotated[
         bool, Option("--defects", help="Also TABLE-defects.csv: the singularities.")
     ] = False,
+    defect_radius: Annotated[
+        float | None,
+        Option(
+            help="The loop on which a defect must show, in the flows' unit. [default: automatic]"
+        ),
+    ] = None,
     distribution: Annotated[
         bool, Option("--distribution", help="Also TABLE-distribution.csv: histograms of angles.")
     ] = False,
@@ -157,7 +163,9 @@ def summarize(
     with reporting() as console:
         from ..batch.summarizing import Analysis, summarize_files
 
-        asked = Analysis(labels, regions, by, boundary, defects, distribution, rose, orientationj)
+        asked = Analysis(
+            labels, regions, by, boundary, defects, defect_radius, distribution, rose, orientationj
+        )
         summarize_files(inputs, output, asked, console)
 
 

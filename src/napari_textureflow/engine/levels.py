@@ -1,7 +1,7 @@
 """Grey levels as the engines want them, whatever the camera's gain, offset and faults."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,8 @@ from .runtime import in_bands, kernel
 
 _SAMPLE_SIZE = 1 << 14
 _TAIL = 0.005  # the share of pixels, at each end, that may be faulty
+_LONG_TAIL = 0.05  # the same on a bad sensor
+_FAR = 4  # a long tail that widens the range this many times is looked at for faults
 _HOT = 3.0  # how many deviations a hot pixel stands clear of its neighbours
 _BRIGHTEST = 1e4  # in deviations; squares of squares still fit a float32
 _BAND_PIXELS = 1 << 17  # stays in the cache
@@ -28,14 +30,28 @@ class Levels:
     @classmethod
     def of(cls, samples: Sequence[Array]) -> Self:
         """Learn the levels from some pixels, ignoring the few most extreme."""
-        rng, count = np.random.default_rng(0), _SAMPLE_SIZE // len(samples)
-        few = [s[np.unravel_index(rng.integers(s.size, size=count), s.shape)] for s in samples]
-        values = _sorted_finite(few)
-        tail = int(_TAIL * len(values))
-        if len(values) < count // 16 or values[tail] == values[-1 - tail]:
-            values, tail = _sorted_finite(samples), 0  # what little there is must all count
-        if not len(values) or values[0] == values[-1]:
-            return cls(float(values[0]) if len(values) else 0.0)
+        values, tail = _typical_values(samples)
+        usual, core = (
+            cls._between(values, tail),
+            cls._between(values, int(_LONG_TAIL * len(values))),
+        )
+        if not 0 < _FAR * core._range < usual._range:
+            return usual
+        # Many hot pixels, or a few bright fibres. Only the fibres outlast mending.
+        rest = cls._between(*_typical_values([core.standardise(sample) for sample in samples]))
+        return replace(
+            rest, offset=core.offset + core.gain * rest.offset, gain=core.gain * rest.gain
+        )
+
+    @property
+    def _range(self) -> float:
+        return (self.high - self.low) * self.gain
+
+    @classmethod
+    def _between(cls, values: Array, tail: int) -> Self:
+        """The levels of sorted values, with this many at each end clipped."""
+        if not len(values) or values[tail] == values[-1 - tail]:
+            return cls(float(values[tail]) if len(values) else 0.0)
         low, high = values[tail], values[-1 - tail]
         shares = (values.clip(low, high) - low) / (high - low)
         offset, gain = low + shares.mean() * (high - low), shares.std() * (high - low)
@@ -67,6 +83,17 @@ class Levels:
         suspects = np.concatenate(in_bands(convert, height, most=max(1, _BAND_PIXELS // width)))
         plane.ravel()[suspects] = mended = _mend(plane, suspects)
         return bool(np.isnan(mended).any())
+
+
+def _typical_values(samples: Sequence[Array]) -> tuple[Array, int]:
+    """Some of the pixels, sorted, and how many at each end may be faulty."""
+    rng, count = np.random.default_rng(0), _SAMPLE_SIZE // len(samples)
+    few = [s[np.unravel_index(rng.integers(s.size, size=count), s.shape)] for s in samples]
+    values = _sorted_finite(few)
+    tail = int(_TAIL * len(values))
+    if len(values) < count // 16 or values[tail] == values[-1 - tail]:
+        return _sorted_finite(samples), 0  # what little there is must all count
+    return values, tail
 
 
 def _sorted_finite(arrays: Sequence[Array]) -> Array:
