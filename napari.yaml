@@ -80,20 +80,21 @@ contributions:
       filename_patterns: ["*.tflow", "*.tflow.csv", "*.tflow.zarr"]
       accepts_directories: true
 
-  # Other layers are accepted so that Save All Layers offers these formats too.
+  # Other layers are accepted so that Save All Layers offers these formats too. One more kind
+  # would tie with napari's SVG writer, which the Save dialog would then preselect.
   writers:
     - command: napari-textureflow.write_zipped
       display_name: file
       filename_extensions: [".tflow"]
-      layer_types: ["vectors+", "labels*", "image*", "shapes*", "points*"]
+      layer_types: ["vectors+", "labels*", "image*", "shapes*"]
     - command: napari-textureflow.write_table
       display_name: table
       filename_extensions: [".tflow.csv"]
-      layer_types: ["vectors+", "labels*", "image*", "shapes*", "points*"]
+      layer_types: ["vectors+", "labels*", "image*", "shapes*"]
     - command: napari-textureflow.write_folder
       display_name: folder
       filename_extensions: [".tflow.zarr"]
-      layer_types: ["vectors+", "labels*", "image*", "shapes*", "points*"]
+      layer_types: ["vectors+", "labels*", "image*", "shapes*"]
 
   sample_data:
     - command: napari-textureflow.woven_spiral

@@ -26,7 +26,6 @@ def main() -> None:
     panel.run()
     while panel.runner.busy or panel.compilation.is_alive():
         QTest.qWait(100)
-    viewer.layers["woven spiral"].opacity = 0.6
     QTest.qWait(1000)
     viewer.window.screenshot(Path(__file__).with_suffix(".png"), flash=False)
     viewer.close()

@@ -58,8 +58,9 @@ def press(qtbot):
 
     def click(panel, button):
         button.native.click()
-        qtbot.waitUntil(lambda: not panel.runner.busy, timeout=PATIENCE_MS)
-        return panel.runner.message.text()
+        runners = panel.runner, panel.saving
+        qtbot.waitUntil(lambda: not any(one.busy for one in runners), timeout=PATIENCE_MS)
+        return "".join(one.message.text() for one in runners)
 
     return click
 

@@ -1,3 +1,4 @@
+import threading
 from importlib.resources import files
 from pathlib import Path
 
@@ -5,7 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from napari.components import ViewerModel
-from npe2 import PluginManifest
+from npe2 import PluginManager, PluginManifest
 from plugin.geometry import TRANSFORMS, rectangle
 from typer.testing import CliRunner
 
@@ -141,3 +142,29 @@ def test_a_missing_ending_is_added_but_replaces_nothing(estimated, tmp_path):
     assert write_table(str(tmp_path / "a"), layers) == [str(tmp_path / "a.tflow.csv")]
     with pytest.raises(FileExistsError):
         write_table(str(tmp_path / "a"), layers)
+
+
+def test_the_save_dialog_preselects_our_format():
+    manager = PluginManager()
+    for name in ("napari-svg", PLUGIN):
+        manager.register(name)
+    first, *_ = manager.iter_compatible_writers(["vectors"])
+    assert first.filename_extensions == [".tflow"]
+
+
+def test_a_new_run_does_not_drop_a_save(qtbot, estimated, choose_file, tmp_path, monkeypatch):
+    release, save = threading.Event(), tf.Flow.save
+
+    def slow_save(flow, path, progress):
+        release.wait(60)
+        progress(0.5)
+        save(flow, path)
+
+    monkeypatch.setattr(tf.Flow, "save", slow_save)
+    path = choose_file(tmp_path / "slow.tflow")
+    estimated.result.save_flow()
+    estimated.run()
+    with pytest.raises(ValueError, match="still being saved"):
+        estimated.result.save_flow()
+    release.set()
+    qtbot.waitUntil(path.exists)

@@ -103,3 +103,22 @@ def test_a_wide_view_of_a_slide_is_read_once(qtbot, viewer, show):
     shown = vectors.features
     np.testing.assert_array_equal(shown["angle"], (shown["row"] + shown["col"]) % 180)
     assert not reads
+
+
+def test_labels_show_while_they_are_selected(qtbot, viewer, show):
+    vectors = show(tf.Flow.from_angles(np.zeros((20, 20))))
+    labels, selection = viewer.layers["flow orientation"], viewer.layers.selection
+    qtbot.wait(100)
+    assert not labels.visible
+    selection.active = labels
+    qtbot.waitUntil(lambda: labels.visible)
+    selection.active = vectors
+    qtbot.waitUntil(lambda: not labels.visible)
+
+    selection.active = labels
+    qtbot.waitUntil(lambda: labels.visible)
+    labels.visible = False
+    labels.visible = True
+    selection.active = vectors
+    qtbot.wait(100)
+    assert labels.visible

@@ -2,9 +2,12 @@ import sys
 import threading
 
 import numpy as np
+import pint
 import pytest
+from qtpy.QtCore import QTimer
 
-from napari_textureflow.plugin import compilation, panel
+from napari_textureflow import samples
+from napari_textureflow.plugin import compilation, panel, sample_data
 from napari_textureflow.plugin.estimate import EstimateFlow
 from napari_textureflow.plugin.jobs import Runner
 
@@ -81,3 +84,18 @@ def test_compilation_starts_with_a_panel_and_is_announced(qtbot, open_panel, mon
     qtbot.waitUntil(lambda: "Compiling" in notice.text())
     release.set()
     qtbot.waitUntil(lambda: notice.text() == "", timeout=60_000)
+
+
+def test_units_are_loaded_before_another_thread_needs_them(monkeypatch):
+    units = pint.ApplicationRegistry(pint.LazyRegistry())
+    monkeypatch.setattr(pint, "application_registry", units)
+    monkeypatch.setattr(compilation.Compilation, "start", lambda _: None)
+    compilation.start_compiling.__wrapped__()
+    assert type(units.get()) is pint.UnitRegistry
+
+
+def test_the_window_lives_while_a_sample_is_made(qapp, monkeypatch):
+    alive, sample = threading.Event(), samples.brick()
+    monkeypatch.setattr(samples, "tiled_fan", lambda: alive.wait(10) and sample)
+    QTimer.singleShot(0, alive.set)
+    assert sample_data.tiled_fan()[0][0] is sample.image

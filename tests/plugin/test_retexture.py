@@ -41,3 +41,14 @@ def test_it_asks_for_a_flow(open_panel, press):
 def test_it_asks_for_a_patch(open_panel, press):
     panel = open_panel(Retexture)
     assert "Select patch" in press(panel, panel.run_button)
+
+
+@pytest.mark.usefixtures("flow")
+def test_the_patch_s_image_makes_way_for_the_flow_s(viewer, open_panel, press):
+    own = viewer.add_image(np.zeros((80, 96)))
+    cloth = viewer.add_image(TEXTURES["twill"].swatch(80), name="cloth")
+    viewer.add_shapes([[[8, 8], [71, 71]]], **patch_layer_options("cloth", (80, 80)))
+    panel = open_panel(Retexture)
+    assert press(panel, panel.run_button) == ""
+    assert own.visible
+    assert not cloth.visible

@@ -50,7 +50,7 @@ def test_draw_estimate_relax_save_and_reopen(qtbot, window, stripes, choose_file
         dock, panel = docked[name]
         dock.raise_()
         qtbot.mouseClick(button.native, LEFT)
-        qtbot.waitUntil(lambda: not panel.runner.busy, timeout=PATIENCE_MS)
+        qtbot.waitUntil(lambda: not (panel.runner.busy or panel.saving.busy), timeout=PATIENCE_MS)
 
     window.add_image(stripes(60, (160, 200)), name="a", scale=(0.5, 0.5), units="um")
     docked = launch.dock_panels(window)
@@ -63,6 +63,9 @@ def test_draw_estimate_relax_save_and_reopen(qtbot, window, stripes, choose_file
     qtbot.waitUntil(lambda: bool(select.cards), timeout=PATIENCE_MS)
     assert "Symmetry 180°" in select.cards[0].text.text()
     qtbot.waitUntil(select.cards[0].text.isVisible)
+    qtbot.waitUntil(
+        lambda: select.cards[0].visibleRegion().boundingRect() == select.cards[0].rect()
+    )
     window.layers["a patches"].visible = False
 
     click("Estimate flow", estimate.run_button)
@@ -97,6 +100,22 @@ def test_the_colours_on_screen_follow_the_result(qtbot, window, press, stripes):
     panel.live.value = True
     window.window.remove_dock_widget(dock)
     assert not panel.live.value
+
+
+def test_vectors_have_black_rims_on_a_bright_image(window, press, stripes):
+    def black_share():
+        rgb = window.screenshot(canvas_only=True, flash=False)[..., :3]
+        row, col = np.array(rgb.shape[:2]) // 2
+        return np.mean(rgb[row - 100 : row + 100, col - 100 : col + 100].max(axis=-1) < 20)
+
+    window.add_image(stripes(), contrast_limits=(-9, 1))
+    _, panel = window.window.add_plugin_dock_widget(launch.PLUGIN, "Estimate flow")
+    press(panel, panel.run_button)
+    assert 0.03 < black_share() < 0.3
+    window.dims.ndisplay = 3
+    window.dims.ndisplay = 2
+    panel.result.layer.visible = False
+    assert black_share() == 0
 
 
 def test_the_demo_opens_on_the_sample(qtbot, window, monkeypatch):

@@ -293,5 +293,8 @@ def _may_mask(layer: Layer) -> bool:
 
 def _nothing_found(with_patch: bool) -> str:
     if with_patch:
-        return "The patch's texture was not found. Try a larger patch, or a wider range of scales."
+        return (
+            "The patch's texture was not found. Try a larger patch or a wider range of scales, "
+            f"or set Patches to “{_NO_PATCH}”."
+        )
     return "No fibres were found. Draw a patch or, for a smooth surface, set Mode to shading."

@@ -13,7 +13,10 @@ from qtpy.QtCore import QTimer
 from ..progress import Progress
 from .drawing import Drawing
 from .jobs import BAD_INPUT, Worker
+from .peek import Peek
 from .placement import Placement, Sight
+from .products import is_product
+from .rims import add_rims
 from .strokes import Part, Strokes
 from .vector_layer import redraw
 
@@ -33,7 +36,7 @@ def follow(viewer: ViewerModel) -> None:
 class _Follower:
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.ref(viewer)
-        self._worker = Worker()
+        self._worker, self._peek = Worker(), Peek(viewer)
         self._reading: list[tuple[int, object]] = []
         self._timer = QTimer()
         self._timer.setSingleShot(True)
@@ -63,6 +66,8 @@ class _Follower:
         if isinstance(layer, Vectors):
             for event in (layer.events.visible, layer.events.length, layer.events.metadata):
                 event.connect(self._update_soon)
+            if (Drawing.of(layer) or is_product(layer)) and (viewer := self._viewer()) is not None:
+                add_rims(viewer, layer)
             self._update_soon()
 
     def _update_soon(self) -> None:

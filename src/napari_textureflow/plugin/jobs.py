@@ -11,8 +11,17 @@ from typing import Any, Generic, TypeVar
 from napari.components import ViewerModel
 from napari.layers import Layer
 from pydantic import ValidationError
-from qtpy.QtCore import QObject, Qt, QTimer, Signal
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
+from qtpy.QtWidgets import (
+    QApplication,
+    QHBoxLayout,
+    QLabel,
+    QProgressBar,
+    QProgressDialog,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ..progress import Cancelled, Progress
 
@@ -22,6 +31,7 @@ Result = TypeVar("Result")
 BAD_INPUT = (ValueError, OSError, MemoryError)
 
 _POLL_MS = 15
+_DIALOG_MS = 1500
 # Progress is shown this seldom, and a quicker job shows none. Each change repaints the window,
 # which without a GPU takes its time from the job.
 _PROGRESS_SECONDS = 0.2
@@ -225,6 +235,28 @@ class Runner(QWidget):
                 "Choose another layer and run again.",
                 warning=True,
             )
+
+
+def wait_for(text: str, work: Callable[[], Result]) -> Result | None:
+    """Call `work` for a caller that needs its result at once, and keep the window alive meanwhile.
+
+    If that takes long, a dialog shows `text`. It gives None if the user quits first.
+    """
+    if QApplication.instance() is None or threading.current_thread() is not threading.main_thread():
+        return work()
+    dialog = QProgressDialog(text, "", 0, 0)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+    dialog.setWindowTitle("Texture Flow")
+    dialog.setCancelButton(None)
+    dialog.setMinimumDuration(_DIALOG_MS)
+    dialog.setValue(0)  # starts that delay
+    job, loop, timer = _Job(lambda _: work(), None), QEventLoop(), QTimer()
+    timer.timeout.connect(lambda: job.outcome.done() and loop.quit())
+    timer.start(_POLL_MS)
+    loop.exec()
+    timer.stop()
+    dialog.reset()
+    return job.outcome.result() if job.outcome.done() else None
 
 
 def explain(error: BaseException) -> str:

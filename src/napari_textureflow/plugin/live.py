@@ -11,8 +11,10 @@ from .panel import Panel
 #: How long the mouse must rest before a preview starts.
 _REST_MS = 50
 #: How long a live preview should take. With the rest and the drawing, that makes half a second.
-_SECONDS = 0.3
-_LEAST_PIXELS = 600**2
+_SECONDS = 0.25
+_LEAST_PIXELS = 360**2
+#: Where the pace starts with a patch, which is some twenty times slower than fibres.
+_PATCH_PIXELS = 600**2
 #: The most that any preview measures.
 PREVIEW_PIXELS = 2048**2
 _MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")
@@ -27,8 +29,9 @@ class Live(QObject):
     def __init__(self, panel: Panel, update: Callable[[bool], None]) -> None:
         super().__init__(panel)
         self._update, self._is_on, self._edited = update, False, False
-        #: How many pixels can be measured in time, on this machine and with this texture.
-        self.most_pixels = _LEAST_PIXELS
+        # How many pixels can be measured in time on this machine, with a patch and without.
+        self._paces = {True: _PATCH_PIXELS, False: PREVIEW_PIXELS}
+        self._has_patch = False
         self._connections: list[tuple[Any, Callable[[], None]]] = []
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
@@ -36,6 +39,11 @@ class Live(QObject):
         camera = panel.viewer.scene.camera.events
         for event in (camera.zoom, camera.center, panel.viewer.dims.events.point):
             event.connect(self._on_change)
+
+    @property
+    def most_pixels(self) -> int:
+        """How many pixels the next preview may have."""
+        return self._paces[self._has_patch]
 
     def switch(self, on: bool) -> None:
         """Start, with an update, or stop."""
@@ -49,13 +57,14 @@ class Live(QObject):
         )
         # Only by large steps, or the preview's edge would move at every update.
         if affordable > 1.5 * self.most_pixels:
-            self.most_pixels = affordable
+            self._paces[self._has_patch] = affordable
             self._on_change()
         elif seconds > 1.25 * _SECONDS:
-            self.most_pixels = affordable
+            self._paces[self._has_patch] = affordable
 
     def watch(self, patches: object, *sources: Layer | None) -> None:
         """Watch these layers of patches and of pixels in place of the last, and update."""
+        self._has_patch = patches is not None
         for event, slot in self._connections:
             event.disconnect(slot)
         self._connections = [

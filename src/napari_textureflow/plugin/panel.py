@@ -9,9 +9,18 @@ from napari.components import ViewerModel
 from napari.layers import Image, Layer
 from napari.utils.history import get_open_history, get_save_history, update_save_history
 from qtpy.QtCore import QEvent, QSize, Qt, QTimer
-from qtpy.QtWidgets import QFileDialog, QFormLayout, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
 from superqt import QCollapsible
 
+from ..progress import Progress
 from .compilation import start_compiling
 from .follower import follow
 from .jobs import Message, Runner
@@ -27,28 +36,34 @@ class Form(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._rows = QFormLayout(self)
+        # Not a QFormLayout, which misjudges wrapped text and cuts off the rows below it.
+        self._rows = QGridLayout(self)
+        self._labels: dict[QWidget, QLabel] = {}
         self._rows.setContentsMargins(0, 0, 0, 0)
-        self._rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self._rows.setColumnStretch(1, 1)
 
     def add(self, *controls: Widget | QWidget, label: str = "") -> None:
         """Append a row. Several controls stand side by side."""
         field = _native(controls[0])
         if len(controls) > 1:
             field = QWidget()
-            row = QHBoxLayout(field)
-            row.setContentsMargins(0, 0, 0, 0)
+            side_by_side = QHBoxLayout(field)
+            side_by_side.setContentsMargins(0, 0, 0, 0)
             for control in controls:
-                row.addWidget(_native(control))
+                side_by_side.addWidget(_native(control))
+        row = self._rows.rowCount()
         if label:
-            self._rows.addRow(label, field)
-            self._label(field).setToolTip(field.toolTip())
+            self._labels[field] = QLabel(label)
+            self._labels[field].setToolTip(field.toolTip())
+            self._rows.addWidget(self._labels[field], row, 0)
+            self._rows.addWidget(field, row, 1)
         else:
-            self._rows.addRow(field)
+            self._rows.addWidget(field, row, 0, 1, 2)
 
     def show_row(self, control: Widget | QWidget, visible: bool) -> None:
         """Show or hide the row of a single control, with its label."""
-        self._rows.setRowVisible(_native(control), visible)
+        for widget in (_native(control), self._labels[_native(control)]):
+            widget.setVisible(visible)
 
     def fold(self, title: str, content: QWidget) -> QCollapsible:
         """Append `content`, folded away under `title`."""
@@ -61,9 +76,6 @@ class Form(QWidget):
         self.add(fold)
         return fold
 
-    def _label(self, field: QWidget) -> Any:
-        return self._rows.labelForField(field)
-
 
 class Panel(QScrollArea):
     """A docked panel. Fill its `form`, and give its `runner` a row there."""
@@ -74,11 +86,14 @@ class Panel(QScrollArea):
         self.viewer: ViewerModel = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self.form = Form()
         self.runner = Runner(self.viewer)
+        #: Apart from `runner`, where a new run would drop a save that is under way.
+        self.saving = Runner(self.viewer)
         self.notice = Message()
 
         content = QWidget()
         column = QVBoxLayout(content)
         column.addWidget(self.form)
+        column.addWidget(self.saving)
         column.addWidget(self.notice)
         column.addStretch()
         self.setWidget(content)
@@ -116,8 +131,17 @@ class Panel(QScrollArea):
         button.clicked.connect(act)
         return button
 
+    def can_add_shapes(self, retry: Callable[[], object]) -> bool:
+        """Whether a Shapes layer can be made without a pause. If not, `retry` is called later."""
+        ready = self.compilation.shapes_ready
+        if not (is_ready := ready.is_set()):
+            self.runner.start("Getting ready…", lambda _: ready.wait(), lambda _: retry())
+        return is_ready
+
     def ask_save_path(self, title: str, name: str, kinds: dict[str, str]) -> Path | None:
         """Ask where to save. `kinds` maps extensions to descriptions; the path ends in one."""
+        if self.saving.busy:
+            raise ValueError("Another file is still being saved. Try again when it is done.")
         filters = {f"{words} (*{extension})": extension for extension, words in kinds.items()}
         stem = "".join("_" if character in '\\/:*?"<>|' else character for character in name)
         start = Path(get_save_history()[0]) / stem
@@ -132,6 +156,16 @@ class Panel(QScrollArea):
                     continue
             update_save_history(str(start))
             return start
+
+    def save(self, path: Path, write: Callable[[Progress], object]) -> None:
+        """Write a file in the background, and say how that ended."""
+        say = self.saving.message.say
+        self.saving.start(f"Saving {path.name}…", write, lambda _: say(f"Saved {path.name}."))
+
+    def forget_save(self) -> None:
+        """Stop saying that a file was saved, because a new result has not been."""
+        if self.saving.message.text().startswith("Saved"):
+            self.saving.message.say("")
 
     def ask_open_path(self, title: str, kinds: str) -> Path | None:
         """Ask for a file. `kinds` is a Qt filter, such as ``"Tables (*.csv)"``."""

@@ -28,7 +28,9 @@ def show_products(viewer: ViewerModel, layers: Sequence[LayerData]) -> list[Laye
         name = options["name"]
         stale = [old for old in viewer.layers if _is_unchanged(old, name)]
         layer = Layer.create(data, options | {"metadata": {_KEY: None}}, kind)
-        viewer.layers.insert(_place_for(layer, viewer), layer)
+        place = _place_for(layer, viewer)
+        viewer.add_layer(layer)  # and then moved, since Qt warns of an insertion below the top
+        viewer.layers.move(len(viewer.layers) - 1, place)
         for old in stale:
             viewer.layers.remove(old)
         layer.name = name

@@ -113,6 +113,7 @@ class ResultBox(QWidget):
         hide_rivals(self._panel.viewer, layer)
         self.wheel.show_periods({texture.period for texture in result.flow.textures})
         self.text.say(result.description)
+        self._panel.forget_save()
         self.recipe_button.enabled = result.flow.settings.step is not None
         self.show()
         return layer
@@ -121,11 +122,7 @@ class ResultBox(QWidget):
         """Ask for a file, and save the flow there."""
         source = LayerFlow.of(self.layer)
         if path := self._panel.ask_save_path("Save the flow", source.name, _FLOW_FILES):
-            self._panel.runner.start(
-                f"Saving {path.name}…",
-                lambda progress: source.flow().save(path, progress=progress),
-                lambda _: self._panel.runner.message.say(f"Saved {path.name}."),
-            )
+            self._panel.save(path, lambda progress: source.flow().save(path, progress=progress))
 
     def save_settings(self) -> None:
         """Ask for a file, and save what it takes to repeat the result there."""
@@ -134,8 +131,7 @@ class ResultBox(QWidget):
         assert drawing is not None
         name = f"{self.layer.name} settings"
         if path := self._panel.ask_save_path("Save the settings", name, {".json": "Settings"}):
-            _recipe(drawing).save(path)
-            self._panel.runner.message.say(f"Saved {path.name}.")
+            self._panel.save(path, lambda _: _recipe(drawing).save(path))
 
     def _on_layer_removed(self, event: Any) -> None:
         if event.value is self.layer:

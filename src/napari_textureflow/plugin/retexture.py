@@ -15,7 +15,7 @@ from ..synthesis import MAGNIFICATIONS, synthesize
 from .flow_box import FlowBox
 from .outputs import LayerData
 from .panel import LayerBox, Panel
-from .patches import drawn_textures, is_patch_layer
+from .patches import drawn_textures, image_under, is_patch_layer
 from .products import image_of, on_pixels, show_products
 
 
@@ -67,6 +67,9 @@ class Retexture(Panel):
         def done(layer: LayerData) -> None:
             show_products(self.viewer, [layer])
             vectors.visible = False
+            source = image_under(self.viewer, shapes)
+            if image is not None and source is not None and source is not image:
+                source.visible = shapes.visible = False  # they would cover the flow's image
 
         self.runner.start("Painting…", work, done, needs=[vectors])
 

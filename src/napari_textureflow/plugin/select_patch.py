@@ -75,7 +75,6 @@ class SelectPatch(Panel):
         self.cards: list[TextureCard] = []
         self._card_column = QVBoxLayout(cards := QWidget())
         self._card_column.setContentsMargins(0, 0, 0, 0)
-        self._card_column.setSizeConstraint(QVBoxLayout.SizeConstraint.SetMinimumSize)
         self._hint = Message(
             "Mark a few repeats of the texture with a rectangle, an ellipse or a polygon. "
             "Fibres need no patch."
@@ -103,14 +102,9 @@ class SelectPatch(Panel):
         if image is None:
             raise ValueError("Open an image first, or a sample from File > Open Sample.")
         shapes = patch_layer_of(self.viewer, image)
-        if shapes is None and not self.compilation.shapes_ready.is_set():
-            self.runner.start(
-                "Getting ready…",
-                lambda _: self.compilation.shapes_ready.wait(),
-                lambda _: self.draw(),
-            )
-            return
         if shapes is None:
+            if not self.can_add_shapes(self.draw):
+                return
             options = patch_layer_options(image.name, image.data.shape[: image.ndim])
             shapes = Shapes(ndim=image.ndim, **options, **Placement.of(image).as_options())
             self.viewer.add_layer(shapes)

@@ -119,7 +119,7 @@ class Analyze(Panel):
     @property
     def busy(self) -> bool:
         """Whether the table, the plot or a request is still to come."""
-        runners = self.runner, self.measuring, self.plot.worker
+        runners = self.runner, self.saving, self.measuring, self.plot.worker
         return self._timer.isActive() or any(runner.busy for runner in runners)
 
     def run(self) -> None:
@@ -128,6 +128,10 @@ class Analyze(Panel):
         self._measured = self._inputs()
         with self.measuring.reporting():
             self.flow.read(self.measuring, self._measure)
+
+    def stop(self) -> None:
+        self.measuring.cancel()
+        super().stop()
 
     def draw_regions(self) -> None:
         """Get a Shapes layer ready to draw on."""
@@ -141,7 +145,8 @@ class Analyze(Panel):
             self.regions.layer.visible = True
             self.regions.layer.mode = "add_rectangle"
 
-        self.flow.read(self.runner, begin)
+        if self.can_add_shapes(self.draw_regions):
+            self.flow.read(self.runner, begin)
 
     def find_regions(self) -> None:
         """Add the coherent regions as a Labels layer, and measure them."""
@@ -188,23 +193,19 @@ class Analyze(Panel):
         subject, table = self._current()
         name = f"{subject.name} {self.measure.value.title.lower()}"
         if path := self.ask_save_path("Save the table", name, {".csv": "Table"}):
-            self._save(path.name, lambda _: save_table(table, path))
+            self.save(path, lambda _: save_table(table, path))
 
     def save_plot(self) -> None:
         """Ask for a file, and save the plot there."""
         name, selection = f"{self._current()[0].name} rose plot", self.plot.selection
         if selection and (path := self.ask_save_path("Save the plot", name, _PLOT_FILES)):
-            self._save(path.name, lambda progress: selection.save(path, progress))
+            self.save(path, lambda progress: selection.save(path, progress))
 
     def _current(self) -> tuple[Subject, pd.DataFrame]:
         if self._subject is None or self.table.frame is None or self._inputs() != self._measured:
             self._keep_up()
             raise ValueError("The table is not up to date. Try again when it has been measured.")
         return self._subject, self.table.frame
-
-    def _save(self, name: str, write: Callable[[Progress], None]) -> None:
-        say = self.runner.message.say
-        self.runner.start(f"Saving {name}…", write, lambda _: say(f"Saved {name}."))
 
     def _add_layers(
         self,
@@ -276,6 +277,7 @@ class Analyze(Panel):
         for runner in (self.measuring, self.runner):
             if not runner.busy:
                 runner.message.say("")
+        self.forget_save()
         self._subject = None
         self.table.present(None)
         self.plot.present(None)
