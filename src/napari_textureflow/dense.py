@@ -11,7 +11,7 @@ from .flow import Flow
 from .graph import require_memory
 from .lattice import Lattice, nearest
 from .progress import Progress, silent
-from .tiles import Place, Span, Tiling, even_length, spans
+from .tiles import Cut, Place, Span, Tiling, even_length
 
 #: The longest side of a tile of a lazy result, in pixels.
 TILE_SIDE = 2100
@@ -28,7 +28,7 @@ def dense_flow(flow: Flow) -> Flow:
     lattice = flow.lattice
     axes = list(map(_Axis, lattice.shape, lattice.step, lattice.origin, flow.image_shape))
     rows, cols = (
-        spans(
+        Cut(
             axis.size,
             even_length(axis.size, TILE_SIDE if flow.is_lazy else axis.size),
             0,
@@ -51,7 +51,7 @@ class _Axis:
     size: int
 
     def stations(self, span: Span) -> Stations:
-        at = (np.arange(span.core.start, span.core.stop) - self.origin) / self.step
+        at = (np.arange(span.padded.start, span.padded.stop) - self.origin) / self.step
         index = nearest(at, (self.count - 1) / 2)
         in_source = np.where((index >= 0) & (index < self.count), index - span.source.start, -1)
         return Stations(in_source, (at - index).astype(np.float32))

@@ -18,7 +18,7 @@ from .learning import Learner, Model
 from .progress import Progress, part, silent
 from .settings import Settings
 from .squaring import SquareAxis, square_axes
-from .tiles import Place, Span, Tiling, even_length, spans
+from .tiles import Cut, Place, Span, Tiling, even_length
 
 if TYPE_CHECKING:
     from .patch import Patch
@@ -169,7 +169,7 @@ class _Job:
         lattice = Lattice.centred((down.square_size, across.square_size), (step, step))
         halo = math.ceil(first.measurer.halo / step)
         rows, cols = (
-            spans(
+            Cut(
                 len(points),
                 even_length(len(points), TILE_SIDE // max(step, 2)),
                 halo,

@@ -10,7 +10,7 @@ from .engine import relaxation
 from .flow import Flow
 from .progress import Progress, part, silent
 from .settings import RELAXATION, Settings
-from .tiles import Place, Tiling, even_length, spans
+from .tiles import Cut, PendingFields, Place, Tiling, even_length
 
 #: The longest side of a tile, in lattice points, without its halo.
 TILE_SIDE = 1050
@@ -59,7 +59,7 @@ def relax_flow(
         settings.converted("pixels", flow.pixel_length),
     )
     halo = relaxation.halo(job.settings, job.pitch)
-    rows, cols = (spans(flow.lattice.shape[axis], _tile_side(flow, axis), halo) for axis in (0, 1))
+    rows, cols = (Cut(flow.lattice.shape[axis], _tile_side(flow, axis), halo) for axis in (0, 1))
     names, directions = relaxation.relaxed_layout(tuple(flow.fields), len(flow.fields["angle"]))
     tiling = Tiling(flow.frame_shape, rows, cols, names, directions)
     progress(0.0)
@@ -72,7 +72,10 @@ def relax_flow(
             middle = [size // 2 for size in tiling.grid]
             tiling.run_at(middle, watched.relax, flow.fields, part(progress, 0.0, share))
             progress = part(progress, share, 1.0)
-    fields = tiling.run(job.relax, flow.fields, progress)
+    if isinstance(flow.fields, PendingFields) and flow.fields.can_continue(halo, TILE_SIDE):
+        fields = flow.fields.continued(job.relax, halo, names)
+    else:
+        fields = tiling.run(job.relax, flow.fields, progress)
     return flow.replace(fields=fields, settings=settings, relaxed=True)
 
 

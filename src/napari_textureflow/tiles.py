@@ -3,9 +3,9 @@
 import math
 import operator
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,9 @@ from .arrays import AnyArray, Array, Fields
 from .engine.runtime import one_thread
 from .fields import FIELDS
 from .graph import as_dask, on_cluster_worker, require_memory, run_graph, task_progress
-from .progress import Progress
+from .progress import Progress, silent
+
+_TILE_OVER_HALO = 12
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,11 @@ class Span:
     padded: slice
     core: slice
 
-    @property
-    def kept(self) -> slice:
-        """The core, counted from the start of the padded part."""
-        return slice(self.core.start - self.padded.start, self.core.stop - self.padded.start)
+    def narrowed(self, halo: int) -> "Span":
+        """A smaller halo, whose source is counted from the start of this span's padded part."""
+        start, stop = self.padded.start, self.padded.stop
+        inner = slice(max(self.core.start - halo, start), min(self.core.stop + halo, stop))
+        return Span(slice(inner.start - start, inner.stop - start), inner, self.core)
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,37 @@ class Place:
     rows: Span
     cols: Span
 
+    def trim(self, fields: Fields, halo: int) -> tuple[Fields, "Place"]:
+        """This place's padded result with a smaller halo, and the place that it then fills."""
+        rows, cols = self.rows.narrowed(halo), self.cols.narrowed(halo)
+        trimmed = {name: values[..., rows.source, cols.source] for name, values in fields.items()}
+        return trimmed, Place(self.frame, rows, cols)
+
 
 #: Takes a place's part of each input, without frame axes, and returns its padded result.
 Work = Callable[[Fields, Place, Progress], Fields]
 
 
-def spans(
-    count: int, length: int, halo: int = 0, source: Callable[[slice], slice] = lambda same: same
-) -> list[Span]:
-    """Cut ``range(count)`` into cores of `length`, padded by `halo` where there is room."""
-    cores = [slice(start, min(start + length, count)) for start in range(0, count, length)]
-    padded = [slice(max(core.start - halo, 0), min(core.stop + halo, count)) for core in cores]
-    return [Span(source(wide), wide, core) for wide, core in zip(padded, cores, strict=True)]
+@dataclass(frozen=True)
+class Cut:
+    """``range(count)`` cut into cores of `length`, padded by `halo` where there is room."""
+
+    count: int
+    length: int
+    halo: int = 0
+    #: The part of the inputs that a padded part needs, if not the same.
+    source: Callable[[slice], slice] | None = None
+
+    def __len__(self) -> int:
+        return math.ceil(self.count / self.length)
+
+    def __iter__(self) -> Iterator[Span]:
+        return map(self.span, range(len(self)))
+
+    def span(self, index: int) -> Span:
+        core = slice(index * self.length, min((index + 1) * self.length, self.count))
+        padded = slice(max(core.start - self.halo, 0), min(core.stop + self.halo, self.count))
+        return Span(self.source(padded) if self.source else padded, padded, core)
 
 
 def even_length(count: int, most: int) -> int:
@@ -66,10 +88,12 @@ class Tiling:
     """All the places of a job, and the fields that each gives."""
 
     frame_shape: tuple[int, ...]
-    rows: Sequence[Span]
-    cols: Sequence[Span]
+    rows: Cut
+    cols: Cut
     names: Sequence[str]
     directions: int
+    #: Further work on each lazy tile's result, and the halo that it needs.
+    sequel: tuple[Work, int] | None = None
 
     @property
     def grid(self) -> tuple[int, ...]:
@@ -77,14 +101,14 @@ class Tiling:
 
     def place(self, index: Iterable[int]) -> Place:
         *frame, row, col = map(int, index)
-        return Place(tuple(frame), self.rows[row], self.cols[col])
+        return Place(tuple(frame), self.rows.span(row), self.cols.span(col))
 
     def run(
         self, work: Work, inputs: Mapping[str, AnyArray], progress: Progress
     ) -> dict[str, AnyArray]:
         """The whole result: lazy if an input is, and otherwise in memory."""
         if not all(isinstance(values, np.ndarray) for values in inputs.values()):
-            return self._graph(work, inputs)
+            return PendingFields(self._graph(work, inputs), self, work, inputs)
         if self.grid != (1, 1):
             return in_memory(self._graph(work, inputs), progress)
         fields = self.run_at((0, 0), work, inputs, progress)
@@ -148,12 +172,48 @@ class Tiling:
 
     def _task(self, work: Work, names: Sequence[str], number: Array, *blocks: Array) -> Fields:
         place = self.place(np.unravel_index(number.item(), self.grid))
-        frame = (..., *(0 for _ in place.frame), slice(None), slice(None))
+        frame: Any = (..., *(0 for _ in place.frame), slice(None), slice(None))
         inputs = {name: block[frame] for name, block in zip(names, blocks, strict=True)}
         with one_thread() if on_cluster_worker() else nullcontext():
             fields = work(inputs, place, task_progress())
-        core: Any = (..., *(None for _ in place.frame), place.rows.kept, place.cols.kept)
-        return {name: np.ascontiguousarray(values[core]) for name, values in fields.items()}
+            if self.sequel is not None:
+                work, halo = self.sequel
+                fields, place = place.trim(fields, halo)
+                fields = work(fields, place, task_progress())
+        core, _ = place.trim(fields, 0)
+        frames = tuple(range(-2 - len(place.frame), -2))
+        return {name: np.expand_dims(values, frames).copy() for name, values in core.items()}
+
+
+class PendingFields(dict[str, AnyArray]):
+    """Lazy fields that remember the job that makes them, so that more can be done in its tasks."""
+
+    def __init__(
+        self,
+        arrays: Mapping[str, AnyArray],
+        tiling: Tiling,
+        work: Work,
+        inputs: Mapping[str, AnyArray],
+    ) -> None:
+        super().__init__(arrays)
+        self._tiling, self._work, self._inputs = tiling, work, inputs
+
+    def can_continue(self, halo: int, most: int) -> bool:
+        """Whether the tiles are at `most` long, yet long enough for this halo to cost little."""
+        return self._tiling.sequel is None and all(
+            cut.length <= most and (len(cut) == 1 or cut.length >= _TILE_OVER_HALO * halo)
+            for cut in (self._tiling.rows, self._tiling.cols)
+        )
+
+    def continued(self, work: Work, halo: int, names: Sequence[str]) -> dict[str, AnyArray]:
+        """The result of `work` on these fields, with each tile making its own wider halo.
+
+        Reading the halo from its neighbours would keep rows of tiles waiting in memory.
+        """
+        cuts = self._tiling.rows, self._tiling.cols
+        rows, cols = (replace(cut, halo=cut.halo + halo) for cut in cuts)
+        tiling = replace(self._tiling, rows=rows, cols=cols, names=names, sequel=(work, halo))
+        return tiling.run(self._work, self._inputs, silent)
 
 
 def in_memory(fields: Mapping[str, AnyArray], progress: Progress) -> Fields:

@@ -5,7 +5,7 @@ import zarr
 from core.scenes import agreement, waves
 
 import napari_textureflow as tf
-from napari_textureflow import estimate, relax, sampling
+from napari_textureflow import estimate, relax, sampling, tiles
 from napari_textureflow.image import Image
 
 IMAGE = waves((430, 517))
@@ -47,6 +47,17 @@ def test_lazy_stacks_give_lazy_flows_with_the_same_values(monkeypatch, kind):
     assert lazy.is_lazy
     assert lazy.angle.shape == expected.angle.shape
     assert agreement(lazy.compute().angle, expected.angle, 1e-2) == 1
+
+
+def test_a_lazy_estimate_is_relaxed_in_its_own_tiles(monkeypatch):
+    whole = tf.relax_flow(tf.estimate_flow(IMAGE, step=2))
+    monkeypatch.setattr(estimate, "TILE_SIDE", 200)
+    monkeypatch.setattr(tiles, "_TILE_OVER_HALO", 1)
+    lazy = tf.relax_flow(tf.estimate_flow(da.from_array(IMAGE, chunks=100), step=2))
+    assert sum(name.startswith("tile-") for name in lazy.signal.dask.layers) == 1
+    assert lazy.signal.numblocks == (3, 3)
+    assert agreement(lazy.compute().angle, whole.angle) >= 0.995
+    assert agreement(tf.relax_flow(lazy).compute().angle, tf.relax_flow(whole).angle) >= 0.995
 
 
 def test_a_result_too_large_for_memory_is_refused_with_a_pointer_to_zarr():
