@@ -32,12 +32,16 @@ def random_angles(sigma: tuple[float, float], deviation: float, jitter: float = 
     return draw
 
 
-def straight_fibres(concentration: float, count: int, relax: bool = False) -> Process:
-    """The estimated flow of fibres 60 pixels long, with von Mises directions and shot noise."""
+def straight_fibres(
+    concentration: float, count: int, length: int = 60, relax: bool = False
+) -> Process:
+    """The estimated flow of straight fibres, with von Mises directions and shot noise."""
 
     def draw(mean: float, random: np.random.Generator) -> tf.Flow:
         angle = mean + np.degrees(random.vonmises(0, concentration, count)) / 2
-        along = np.linspace(-30, 30, 241)[:, None, None] * to_vector(angle)
+        along = np.linspace(-length / 2, length / 2, 4 * length + 1)[:, None, None] * to_vector(
+            angle
+        )
         points = (random.uniform(0, SIZE, (count, 2)) + along) % SIZE
         fine = np.zeros((3 * SIZE, 3 * SIZE), np.float32)
         np.add.at(fine, tuple((3 * points).astype(int).T), 1)
@@ -56,6 +60,7 @@ PROCESSES = {
     "estimated: aligned fibres": straight_fibres(8, 3000),
     "estimated: scattered fibres": straight_fibres(1.5, 3000),
     "estimated: sparse fibres": straight_fibres(4, 800),
+    "estimated: long fibres": straight_fibres(4, 400, length=200),
     "estimated and relaxed": straight_fibres(4, 3000, relax=True),
 }
 
@@ -73,10 +78,16 @@ def trials(process: Process, images: int, random: np.random.Generator) -> pd.Dat
     for mean in random.uniform(0, 180, images):
         flow = process(mean, random)
         for name, labels in layouts():
-            table = tf.summarize(flow, labels).dropna(subset="mean_angle_ci95")
+            table = tf.summarize(flow, labels)
             covered = abs(difference(table["mean_angle"], mean)) <= table["mean_angle_ci95"]
             tables.append(table.assign(layout=name, covered=covered))
     return pd.concat(tables)
+
+
+def describe(rows: pd.DataFrame) -> str:
+    given = rows.dropna(subset="mean_angle_ci95")
+    share = len(given) / len(rows)
+    return f"{given['covered'].mean():.1%}" + (f" ({share:.0%})" if share < 0.995 else "")
 
 
 def main() -> None:
@@ -85,13 +96,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     random = np.random.default_rng(options.seed)
-    print("Share of intervals that hold the true mean (their median half-width in degrees)")
+    print("Share of intervals that hold the true mean (share of regions that get one)")
     print("| process", *(name for name, _ in layouts()), sep=" | ", end=" |\n")
     for name, process in PROCESSES.items():
-        cells = [
-            f"{rows['covered'].mean():.1%} ({rows['mean_angle_ci95'].median():.1f})"
-            for _, rows in trials(process, options.images, random).groupby("layout", sort=False)
-        ]
+        regions = trials(process, options.images, random).groupby("layout", sort=False)
+        cells = [describe(rows) for _, rows in regions]
         print(f"| {name}", *cells, sep=" | ", end=" |\n", flush=True)
 
 

@@ -91,3 +91,33 @@ def test_bad_input():
         tf.angle_to_boundary(uniform(0), None)
     with pytest.raises(ValueError, match="band must be a positive"):
         tf.angle_to_boundary(uniform(0), np.eye(32), band=0)
+
+
+@pytest.mark.parametrize("overlap", [0, 10])
+def test_shapes_that_unite_have_no_boundary_between_them(overlap):
+    flow = uniform(45, (100, 100))
+    halves = [tf.Shape(box(20, 20, 80, 50 + overlap)), tf.Shape(box(20, 50, 80, 80))]
+    whole = tf.angle_to_boundary(flow, [tf.Shape(box(20, 20, 80, 80))], band=10)
+    pd.testing.assert_frame_equal(tf.angle_to_boundary(flow, halves, band=10), whole, atol=1e-6)
+
+
+def test_an_outline_drawn_along_the_outermost_pixels_is_the_images_edge():
+    shape = tf.Shape([(0, 0), (0, 99), (40, 99), (40, 0)])
+    table = tf.angle_to_boundary(uniform(0, (100, 100)), [shape], band=20)
+    assert table.mean_angle.tolist() == pytest.approx([0] * len(table), abs=1e-4)
+
+
+def test_a_cropped_flow_is_measured_to_boundaries_beyond_it():
+    labels = np.zeros((200, 200), int)
+    labels[20:] = 1
+    part = uniform(0, (200, 200)).crop(slice(100, 120), slice(0, 50))
+    table = tf.angle_to_boundary(part, labels, band=20)
+    assert table[["distance", "area", "mean_angle"]].values.tolist() == [[-90, 1000, 0]]
+
+
+def test_huge_labels_keep_their_own_boundaries():
+    labels = (abs(Z) < 60) * np.where(Z.real < 0, 1, 2)
+    flow = uniform(20, Z.shape)
+    small = tf.angle_to_boundary(flow, labels)
+    huge = tf.angle_to_boundary(flow, (labels > 0) * 2**60 + labels)
+    pd.testing.assert_frame_equal(huge.assign(label=huge.label - 2**60), small)

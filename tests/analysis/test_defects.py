@@ -126,3 +126,18 @@ def test_cores_are_placed_by_the_angles_around_them_if_those_fit():
         phasors = np.exp(2j * np.radians(winding(SHAPE, *PAIR) + wobble(SHAPE, 0, noise)))
         places = fit_cores(phasors, guess, np.array([1, -1]), reaches)
         np.testing.assert_allclose(places, expected, atol=0.3)
+
+
+def test_one_radius_serves_several_flows():
+    clean = winding((96, 96), (47.3, 48.2, 0.5))
+    noisy = np.random.default_rng(0).uniform(0, 180, clean.shape)
+    flows = [
+        tf.Flow.from_angles(one).replace(pixel_size=(0.5, 0.5), unit="µm") for one in (clean, noisy)
+    ]
+    alone = [tf.choose_radius([flow]) for flow in flows]
+    assert alone[0] == tf.find_defects(flows[0]).radius.item() < alone[1]
+    radius = tf.choose_radius(flows)
+    assert radius > alone[0]
+    assert tf.find_defects(flows[0], radius=radius).charge.tolist() == [0.5]
+    with pytest.raises(ValueError, match="same unit"):
+        tf.choose_radius([flows[0], flows[1].replace(unit="mm")])

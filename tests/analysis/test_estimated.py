@@ -1,6 +1,7 @@
 """The analyses on flows that were estimated from images."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from analysis.known import plane, winding
 from scipy import ndimage as ndi
@@ -60,3 +61,17 @@ def test_crossing_fibres_are_summarised_family_by_family():
     truths = [tf.summarize(tf.Flow.from_angles(one), quarters).mean_angle for one in sample.angles]
     for _, rows in table.groupby("family"):
         assert min(abs(difference(rows.mean_angle.values, one)).max() for one in truths) < 4
+
+
+def test_a_few_fibres_get_a_wide_interval_or_none():
+    rows, cols = np.indices((SIZE, SIZE))
+    tables = []
+    for random in map(np.random.default_rng, range(10)):
+        angle = 30 + np.degrees(random.vonmises(0, 4, 60)) / 2
+        along = np.linspace(-30, 30, 180)[:, None, None] * to_vector(angle)
+        points = (random.uniform(0, SIZE, (60, 2)) + along) % SIZE
+        flow = tf.estimate_flow(photograph(points, random))
+        tables += [tf.summarize(flow, 1 + rows // n * SIZE + cols // n) for n in (16, 32, 64)]
+    table = pd.concat(tables).dropna(subset="mean_angle_ci95")
+    assert len(table) > 100
+    assert (abs(difference(table.mean_angle, 30)) <= table.mean_angle_ci95).mean() > 0.9

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import zarr
-from analysis.known import box, uniform, wobble
+from analysis.known import box, uniform, with_fields, wobble
 from matplotlib.path import Path
 
 import napari_textureflow as tf
@@ -121,3 +121,30 @@ def test_a_cropped_flow_is_summarised_where_it_lies():
 def test_bad_labels_are_explained(labels, message):
     with pytest.raises(ValueError, match=message):
         tf.summarize(uniform(0), labels)
+
+
+@pytest.mark.parametrize("label", [np.uint64(2**63), 1e30, np.inf])
+def test_labels_too_large_to_hold_are_refused(label):
+    with pytest.raises(ValueError, match="smaller than"):
+        tf.summarize(uniform(0), np.full((32, 32), label))
+
+
+def test_labels_fit_a_flow_that_knows_its_image_only_to_a_step():
+    flow = uniform(30, (25, 25), step=10, origin=(8, 8))
+    assert flow.image_shape != (256, 256)
+    labels = np.zeros((256, 256), int)
+    labels[50:150, 50:150] = 1
+    found = tf.summarize(flow, labels).iloc[0]
+    assert (found.area, found.flow_share, found.mean_angle) == pytest.approx((10_000, 1, 30))
+    assert len(tf.angle_to_boundary(flow, labels)) > 1
+    for other, size in ((flow, 300), (flow.replace(settings=tf.Settings(step=10)), 256)):
+        with pytest.raises(ValueError, match="drawn on that image"):
+            tf.summarize(other, np.ones((size, size), int))
+
+
+def test_a_region_of_another_texture_has_no_order():
+    flow = with_fields(tf.Flow.from_angles(np.full((8, 8), np.nan)), signal=1)
+    table = tf.summarize(flow)
+    assert table[STATISTICS].isna().all(axis=None)
+    assert table[["signal_share", "flow_share"]].values.tolist() == [[1, 0]]
+    assert tf.angle_to_boundary(flow, np.tri(8, dtype=int)).alignment.isna().all()

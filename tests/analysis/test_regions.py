@@ -6,6 +6,7 @@ from analysis.known import lazy, plane, uniform, winding, with_fields, wobble
 
 import napari_textureflow as tf
 from napari_textureflow.flow import Texture
+from napari_textureflow.lattice import Lattice
 
 Z = plane((96, 96))
 SMOOTH = 40 * np.sin(Z.real / 25) + 30 * np.cos(Z.imag / 20)
@@ -77,3 +78,24 @@ def test_tiny_flows(shape):
     assert (tf.find_regions(flow) == 1).all()
     assert tf.find_defects(flow).empty
     assert tf.summarize(flow, by="family").mean_angle.item() == pytest.approx(10)
+
+
+@pytest.mark.parametrize("wavelength", [20, 32, 50])
+@pytest.mark.parametrize("turn", [0, 30])
+def test_waves_are_one_region(wavelength, turn):
+    along = (Z * np.exp(-1j * np.radians(turn))).real
+    flow = tf.Flow.from_angles(turn + 30 * np.sin(2 * np.pi * along / wavelength))
+    assert (tf.find_regions(flow) == 1).all()
+
+
+@pytest.mark.parametrize("find", [tf.find_regions, tf.find_defects])
+def test_a_frame_that_cannot_fit_is_refused(find):
+    import dask.array as da
+
+    shape, small = (10**6, 10**6), uniform(0)
+    fields = {
+        name: da.zeros(values.shape[:-2] + shape, chunks=10**5)
+        for name, values in small.fields.items()
+    }
+    with pytest.raises(ValueError, match=r"whole frame.*flow\.crop"):
+        find(tf.Flow(fields, Lattice(shape), shape))

@@ -229,3 +229,11 @@ def test_the_distribution_counts_measured_directions_by_strength():
     )
     with pytest.raises(ValueError, match="bins"):
         tf.angle_distribution(flow, bins=0)
+
+
+def test_a_rough_edge_does_not_shorten_a_long_correlation():
+    angle = wobble((512, 512), 50, 5)
+    rough = angle.copy()
+    rough[0] += wobble((512,), 0, 20)
+    found = [row(tf.Flow.from_angles(one)).correlation_length for one in (angle, rough)]
+    assert found[1] == pytest.approx(found[0], rel=0.06)

@@ -20,7 +20,7 @@ from ..engine.runtime import parallel_map
 from ..flow import Flow
 from ..graph import run_graph
 from ..progress import Progress, part
-from .labels import Labels, Plane, cell_edges, label_planes
+from .labels import Labels, Plane, cell_edges, label_planes, on_image_of
 
 Result = TypeVar("Result")
 
@@ -45,7 +45,7 @@ class Block:
     def _cover(self) -> tuple[Array, sparse.csr_array]:
         (rows, cols), (row_edges, col_edges) = self.flow.lattice.shape, self.edges
         left = col_edges[0]
-        runs = self.plane.window(*(range(one[0], one[-1]) for one in self.edges)).runs()
+        runs = self.plane.runs()
         regions, runs[:, 0] = np.unique(runs[:, 0], return_inverse=True)
         runs[:, 1] = (np.searchsorted(row_edges, runs[:, 1], side="right") - 1) * cols
         runs[:, 2:] -= left
@@ -99,12 +99,7 @@ class Census:
 
     @classmethod
     def take(cls, plane: Plane, progress: Progress) -> "Census":
-        windows = [
-            (plane.window(range(top, top + _MOST_PIXELS), range(left, left + _MOST_PIXELS)),)
-            for top in plane.rows[::_MOST_PIXELS]
-            for left in plane.cols[::_MOST_PIXELS]
-        ]
-        parts = _run(_count_window, windows, plane.is_lazy, progress)
+        parts = map_windows(_count_window, plane, progress)
         nowhere = np.zeros((len(plane.promised), 2), np.int64)
         parts.append(cls(plane.promised, nowhere[:, 0], nowhere + 2**62, nowhere))
         columns = zip(*(vars(one).values() for one in parts), strict=True)
@@ -134,10 +129,8 @@ class Frame:
         """The name of each region of the census."""
         return self.plane.names(self.census.regions)
 
-    def map(
-        self, work: Callable[[Block], Result], progress: Progress, *, margin: int = 0
-    ) -> list[Result]:
-        """``work(block)`` for each block. Its plane reaches `margin` pixels beyond its cells."""
+    def map(self, work: Callable[[Block], Result], progress: Progress) -> list[Result]:
+        """``work(block)`` for each block."""
         flow = self.flow
         fitting = _MOST_PIXELS / max(flow.lattice.step) // ALIGNMENT * ALIGNMENT
         side = int(np.clip(fitting, ALIGNMENT, _MOST_POINTS))
@@ -148,7 +141,7 @@ class Frame:
         for (top, left), fields in zip(corners, _cut(flow, corners, side), strict=True):
             lattice = flow.lattice.crop(slice(top, top + side), slice(left, left + side))
             edges = row_edges[top : top + side + 1], col_edges[left : left + side + 1]
-            plane = self.plane.window(*(range(e[0] - margin, e[-1] + margin) for e in edges))
+            plane = self.plane.window(*(range(one[0], one[-1]) for one in edges))
             bare = flow.replace(fields={}, lattice=lattice)
             jobs.append((partial(_visit, work, bare, (top, left), edges), fields, plane))
         return _run(_call, jobs, flow.is_lazy or self.plane.is_lazy, progress)
@@ -157,6 +150,7 @@ class Frame:
 def each_frame(flow: Flow, labels: Labels, progress: Progress) -> Iterator[Frame]:
     """The frames of a flow in turn, each with its share of `progress`."""
     count, last = math.prod(flow.frame_shape), None
+    flow = on_image_of(labels, flow)
     planes = label_planes(flow, labels)
     for index, (frame, plane) in enumerate(zip(np.ndindex(flow.frame_shape), planes, strict=True)):
         share = part(progress, index / count, (index + 1) / count)
@@ -165,7 +159,22 @@ def each_frame(flow: Flow, labels: Labels, progress: Progress) -> Iterator[Frame
         yield Frame(index, flow.frame(*frame), plane, census, part(share, 0.1, 1))
 
 
-def _count_window(plane: Plane) -> Census:
+def map_windows(
+    work: Callable[[Plane, Array], Result], plane: Plane, progress: Progress, *, margin: int = 0
+) -> list[Result]:
+    """``work(window, box)`` over a whole plane, wherever the flow has points or not.
+
+    `box` is the (row, column) of the first pixel and of the end of the last. The window reaches
+    `margin` pixels beyond it.
+    """
+    jobs = []
+    for corner in product(plane.rows[::_MOST_PIXELS], plane.cols[::_MOST_PIXELS]):
+        window = plane.window(*(range(at - margin, at + _MOST_PIXELS + margin) for at in corner))
+        jobs.append((window, np.add(corner, [[0], [_MOST_PIXELS]])))
+    return _run(work, jobs, plane.is_lazy, progress)
+
+
+def _count_window(plane: Plane, _box: Array) -> Census:
     region, row, start, stop = plane.runs().T
     starts, stops = np.column_stack([row, start]), np.column_stack([row + 1, stop])
     return _merged(region, stop - start, starts, stops)

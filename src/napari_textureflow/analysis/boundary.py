@@ -11,7 +11,7 @@ from .. import angles
 from ..arrays import Array
 from ..flow import Flow
 from ..progress import Progress, part, silent
-from .blocks import Block, Frame, each_frame
+from .blocks import Block, Frame, each_frame, map_windows
 from .labels import Labels
 from .outlines import MARGIN, trace_outlines
 from .tables import check_length, make_table, pixel_area
@@ -58,8 +58,9 @@ def angle_to_boundary(
     band = band or _round_length(max(np.multiply(flow.image_shape, flow.pixel_size)) / _BANDS)
     rows = []
     for frame in each_frame(flow, labels, progress):
-        found = frame.map(trace_outlines, part(frame.progress, 0, 0.3), margin=MARGIN)
-        boundaries = _Boundaries(np.concatenate(found), flow.pixel_size, flow.image_shape)
+        trace = partial(trace_outlines, flow=frame.flow.replace(fields={}))
+        found = map_windows(trace, frame.plane, part(frame.progress, 0, 0.3), margin=MARGIN)
+        boundaries = _Boundaries(np.concatenate(found), flow.pixel_size, frame.flow.image_shape)
         add_up = partial(_add_up, boundaries=boundaries, band=band, most=max_distance or math.inf)
         rows.append(_frame_rows(frame, frame.map(add_up, part(frame.progress, 0.3, 1)), band))
     return make_table(flow, rows).assign(unit=flow.unit)
@@ -89,7 +90,13 @@ class _Boundaries:
 
     def _lifted(self, places: Array, regions: Array) -> Array:
         # With each region on a plane of its own, one tree serves as a tree for each.
-        return np.column_stack([places, regions * self._apart])
+        # Its rank places it, since floats cannot tell the largest labels apart.
+        first, last = (np.searchsorted(self._regions, regions, side) for side in ("left", "right"))
+        return np.column_stack([places, np.where(last > first, first, -1) * self._apart])
+
+    @cached_property
+    def _regions(self) -> Array:
+        return np.unique(self.points["region"])
 
     @cached_property
     def _tree(self) -> Any:
@@ -180,7 +187,7 @@ def _frame_rows(frame: Frame, blocks: list[tuple[Array, Array]], band: float) ->
         "area": pixels * pixel_area(frame.flow),
         "flow_share": ratio(flowing, pixels),
         "mean_angle": ratio(acute, weight),
-        "alignment": ratio(along, mass),
+        "alignment": ratio(along, mass * ((weight > 0) | (along != 0))),
         "parallel_share": ratio(parallel, weight),
         "perpendicular_share": ratio(perpendicular, weight),
     }

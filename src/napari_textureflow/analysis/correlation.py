@@ -15,6 +15,8 @@ from .weights import ratio
 
 #: Distances, in steps, at which pairs are taken within each block.
 _NEAR = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
+#: The longer pairs repeat each other, so they start on every this many rows and columns.
+_NEAR_STRIDES = (1, 1, 1, 1, 1, 2, 2, 2, 2, 4, 4)
 #: Farther pairs cross blocks, and come from a thumbnail with a point at every this many.
 _THINNING = 16
 #: A variance below this is rounding: the flow is uniform.
@@ -35,13 +37,13 @@ class Pairs:
 
     @classmethod
     def of(cls, block: Block, director: Array) -> "Pairs":
-        known = np.isfinite(director)
-        z = np.where(known, director, 0).astype(np.complex128)
-        moments = [block.total(one) for one in (known, z.real, z.imag, z.real**2 + z.imag**2)]
-        on_thumbnail = np.zeros_like(known)
-        on_thumbnail[::_THINNING, ::_THINNING] = True
+        on_thumbnail = np.zeros(director.shape, bool)
+        # From the middle of each square: the image's edge, where flows err most, must not stand
+        # for a whole one.
+        top, left = (min(size, _THINNING) // 2 for size in director.shape)
+        on_thumbnail[top::_THINNING, left::_THINNING] = True
         entries = np.flatnonzero(on_thumbnail.ravel()[block.cover.indices])
-        row, col = np.divmod(block.cover.indices[entries], known.shape[1])
+        row, col = np.divmod(block.cover.indices[entries], director.shape[1])
         thumbnail = (
             block.regions[block.owners[entries]],
             (row + block.corner[0]) // _THINNING,
@@ -49,26 +51,38 @@ class Pairs:
             block.cover.data[entries],
             director[row, col],
         )
-        near = _pair_sums(block.cover, director, block.flow.pitch, _NEAR)
-        return cls(block.regions, np.column_stack(moments), near, thumbnail)
+        near = _pair_sums(block.cover, director, block.flow.pitch, _NEAR, _NEAR_STRIDES)
+        return cls(block.regions, _moments(block.cover, director), near, thumbnail)
 
 
 def correlation_lengths(flow: Flow, census: Census, parts: Sequence[Pairs]) -> Array:
     """For each region, the distance in pixels at which the correlation falls to a half."""
-    count, x, y, square = census.gather([(one.regions, one.moments) for one in parts]).T
-    variance = ratio(square - ratio(x**2 + y**2, count), count)
-    near = census.gather([(one.regions, one.near) for one in parts])
+    moments = census.gather([(one.regions, one.moments) for one in parts])
+    near = _over_variance(census.gather([(one.regions, one.near) for one in parts]), moments)
     sums = np.concatenate([near, _far_sums(flow, census, parts)], axis=1)
-    lengths = np.full(len(count), np.nan)
-    scale = np.where(variance > _UNIFORM, 2 * variance, np.nan)
-    last_distance, last = np.zeros(len(count)), np.ones(len(count))
+    lengths = np.full(len(sums), np.nan)
+    last_distance, last = np.zeros(len(sums)), np.ones(len(sums))
     for weight, distance, difference in sums.transpose(1, 2, 0):
-        distance, correlation = ratio(distance, weight), 1 - ratio(difference, weight) / scale
+        distance, correlation = ratio(distance, weight), 1 - ratio(difference, weight)
         between = last_distance + (distance - last_distance) * ratio(last - 0.5, last - correlation)
         lengths = np.where(np.isnan(lengths) & (correlation <= 0.5), between, lengths)
         last_distance = np.where(weight > 0, distance, last_distance)
         last = np.where(weight > 0, correlation, last)
     return lengths
+
+
+def _moments(cover: sparse.csr_array, director: Array) -> Array:
+    known = np.isfinite(director).ravel()
+    z = np.where(known, director.ravel(), 0).astype(np.complex128)
+    return np.column_stack([cover @ one for one in (known, z.real, z.imag, z.real**2 + z.imag**2)])
+
+
+def _over_variance(sums: Array, moments: Array) -> Array:
+    """Sums over pairs, with the squared differences as a share of twice the variance."""
+    count, x, y, square = moments.T
+    variance = ratio(square - ratio(x**2 + y**2, count), count)
+    sums[..., 2] /= np.where(variance > _UNIFORM, 2 * variance, np.nan)[:, None]
+    return sums
 
 
 def _far_sums(flow: Flow, census: Census, parts: Sequence[Pairs]) -> Array:
@@ -81,19 +95,24 @@ def _far_sums(flow: Flow, census: Census, parts: Sequence[Pairs]) -> Array:
     cover = sparse.csr_array((pixels, entries), shape=(len(census.regions), director.size))
     octaves = math.ceil(math.log2(max(director.shape)))
     distances = [base << octave for octave in range(max(octaves - 2, 1)) for base in (4, 6)]
-    down, across = flow.pitch
-    return _pair_sums(cover, director, (down * _THINNING, across * _THINNING), distances)
+    pitch = flow.pitch[0] * _THINNING, flow.pitch[1] * _THINNING
+    sums = _pair_sums(cover, director, pitch, distances, [1] * len(distances))
+    # The thumbnail's own variance, so that what it hits or misses by chance cancels.
+    return _over_variance(sums, _moments(cover, director))
 
 
 def _pair_sums(
-    cover: sparse.csr_array, director: Array, pitch: tuple[float, float], distances: Sequence[int]
+    cover: sparse.csr_array,
+    director: Array,
+    pitch: tuple[float, float],
+    distances: Sequence[int],
+    strides: Sequence[int],
 ) -> Array:
-    """Pairs run four ways at each distance. Far pairs are sparser, since they repeat each other."""
+    """Pairs run four ways at each distance."""
     ways = np.radians([0, 45, 90, 135])
     unit = np.column_stack([np.sin(ways), np.cos(ways)]) * min(pitch) / pitch
     steps = np.concatenate([np.rint(unit * distance) for distance in distances])
-    strides = np.repeat([1 << max(one.bit_length() - 3, 0) for one in distances], len(ways))
-    offsets = np.column_stack([steps, strides]).astype(np.int64)
+    offsets = np.column_stack([steps, np.repeat(strides, len(ways))]).astype(np.int64)
     vectors = np.ascontiguousarray(director, np.complex64)[..., None].view(np.float32)
     sums = np.zeros((cover.shape[0], len(offsets), 2))
     ends, points = (one.astype(np.int64, copy=False) for one in (cover.indptr, cover.indices))

@@ -10,7 +10,7 @@ from .. import angles
 from ..flow import Flow
 from ..progress import Progress, part, silent
 from .resolution import grain, measuring_step, thinned
-from .tables import check_length, make_table
+from .tables import check_length, make_table, require_frame
 from .windings import Director
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ _NOISY, _STABLE = 0.45, 0.72
 #: The radius is chosen from this many frames, and this many rows and columns in the middle of each.
 _SAMPLED_FRAMES = 4
 _SAMPLED_SIDE = 768
+_BYTES_PER_POINT = 250
 
 
 def find_defects(
@@ -38,7 +39,7 @@ def find_defects(
     radius
         The radius of the loop on which a defect must show, in the flow's unit. Defects that are
         closer than this count as one, or cancel. By default it is the smallest at which their
-        number is stable, and the same for all frames.
+        number is stable, and the same for all frames. To compare flows, use `choose_radius`.
 
     Returns
     -------
@@ -48,10 +49,11 @@ def find_defects(
     """
     check_length("radius", radius)
     flow = thinned(flow, measuring_step(flow))
+    require_frame("defects", _BYTES_PER_POINT * math.prod(flow.lattice.shape))
     frames = [flow.frame(*index) for index in np.ndindex(flow.frame_shape)]
     choosing = 1 / (1 + len(frames)) if radius is None else 0
     if radius is None:
-        radius = _stable_radius(frames, part(progress, 0, choosing)) * flow.pixel_length
+        radius = choose_radius([flow], progress=part(progress, 0, choosing))
     elif radius > (most := max(np.multiply(flow.image_shape, flow.pixel_size))):
         raise ValueError(f"The radius must be smaller than the image, {most:g} {flow.unit}.")
     radius = max(radius, max(flow.pitch) * flow.pixel_length)
@@ -64,19 +66,26 @@ def find_defects(
     return make_table(flow, rows).assign(radius=radius, unit=flow.unit)
 
 
-def _stable_radius(frames: Sequence[Flow], progress: Progress) -> float:
-    """The smallest radius, in pixels, at which the defects are no longer mostly noise."""
-    margins = (max(size - _SAMPLED_SIDE, 0) // 2 for size in frames[0].lattice.shape)
-    middle = [slice(margin, margin + _SAMPLED_SIDE) for margin in margins]
+def choose_radius(flows: Sequence[Flow], *, progress: Progress = silent) -> float:
+    """One radius for `find_defects` on all these flows, so that their counts can be compared.
+
+    It is the smallest at which the defects of a sample of their frames are no longer mostly noise,
+    and is in the flows' unit.
+    """
+    if len({flow.unit for flow in flows}) != 1:
+        raise ValueError("Give one or more flows, all in the same unit of length.")
+    frames = [(flow, index) for flow in flows for index in np.ndindex(flow.frame_shape)]
     sample = frames[:: math.ceil(len(frames) / _SAMPLED_FRAMES)]
     directors = [
-        Director(frame.crop(*middle).compute(progress=part(progress, 0, 0))) for frame in sample
+        Director(_middle(flow.frame(*index)).compute(progress=part(progress, 0, 0)))
+        for flow, index in sample
     ]
-    radii, counts = _RADII * grain(frames[0]), []
+    radii, counts = _RADII * max(grain(flow) * flow.pixel_length for flow in flows), []
     # In between, a rung is climbed in part, so that like images never get unlike radii.
     radius, doubt = float(radii[0]), 1.0
     for index, rung in enumerate(radii):
-        counts.append(sum(len(one.defects(rung).windings) for one in directors))
+        found = (one.defects(rung / one.flow.pixel_length) for one in directors)
+        counts.append(sum(len(one.windings) for one in found))
         progress((index + 1) / len(radii))
         if index >= 2:
             kept = counts[-1] / counts[-3] if counts[-3] else 1.0
@@ -85,6 +94,12 @@ def _stable_radius(frames: Sequence[Flow], progress: Progress) -> float:
         if doubt == 0:
             break
     return radius
+
+
+def _middle(flow: Flow) -> Flow:
+    flow = thinned(flow, measuring_step(flow))
+    margins = (max(size - _SAMPLED_SIDE, 0) // 2 for size in flow.lattice.shape)
+    return flow.crop(*(slice(margin, margin + _SAMPLED_SIDE) for margin in margins))
 
 
 def _columns(director: Director, radius: float) -> dict[str, Any]:

@@ -8,6 +8,7 @@ standard error, with one degree of freedom each.
 import numpy as np
 from scipy import special
 
+from .. import angles
 from ..arrays import Array
 from .blocks import Block, Census
 from .weights import Weights, ratio
@@ -16,6 +17,9 @@ from .weights import Weights, ratio
 _SIDE = 6
 _PATTERNS = 5
 _LEVEL = 0.95
+#: A region that few fibres cross cannot show how fibres vary. Under the first number of lanes it
+#: gets no interval, and at the second its variance is doubled. Both come from simulated fibres.
+_FEWEST_LANES, _FEW_LANES = 5, 8
 #: Regions whose matrices are held at once.
 _BATCH = 2048
 
@@ -35,20 +39,32 @@ def part_sums(block: Block, weights: Weights, census: Census) -> Array:
     return np.stack([block.histogram(parts, _SIDE**2, one) for one in values], axis=1)
 
 
-def half_widths(sums: Array, sizes: Array, correlation_lengths: Array) -> Array:
+def count_lanes(areas: Array, sizes: Array, angle: Array, width: float) -> Array:
+    """How many strips of a `width`, running right through a box at an `angle`, fill each area."""
+    boxes_per_pixel = ratio(abs(angles.to_vector(angle)), sizes).max(axis=1)
+    lanes: Array = areas * boxes_per_pixel / width
+    return lanes
+
+
+def half_widths(sums: Array, sizes: Array, correlation_lengths: Array, lanes: Array) -> Array:
     """Half the 95% interval of each region's mean phase, in radians; NaN if it is too small.
 
-    `sums` are as from `part_sums`, and `sizes` the boxes' heights and widths.
+    `sums` are as from `part_sums`, `sizes` the boxes' heights and widths, and `lanes` as from
+    `count_lanes`.
     """
-    widths = np.full(len(sums), np.nan)
-    usable = np.flatnonzero((sums[:, 0] > 0).sum(axis=1) > _PATTERNS)
+    errors = np.full(len(sums), np.nan)
+    usable = np.flatnonzero(((sums[:, 0] > 0).sum(axis=1) > _PATTERNS) & (lanes >= _FEWEST_LANES))
     for start in range(0, len(usable), _BATCH):
         batch = usable[start : start + _BATCH]
-        widths[batch] = _half_widths(sums[batch], sizes[batch], correlation_lengths[batch])
-    return widths
+        errors[batch] = _standard_errors(sums[batch], sizes[batch], correlation_lengths[batch])
+    errors[usable] *= np.sqrt(1 + (_FEW_LANES / lanes[usable]) ** 3)
+    sine = special.stdtrit(_PATTERNS, (1 + _LEVEL) / 2) * errors
+    # If the resultant could be zero, any direction could be the mean.
+    return np.where(sine >= 1, np.pi, np.arcsin(np.minimum(sine, 1)))
 
 
-def _half_widths(sums: Array, sizes: Array, correlation_lengths: Array) -> Array:
+def _standard_errors(sums: Array, sizes: Array, correlation_lengths: Array) -> Array:
+    """Of the resultant's component across the mean, as a share of the resultant."""
     mass, order = sums[:, 0], sums[:, 1] + 1j * sums[:, 2]
     total = order.sum(axis=1, keepdims=True)
     sideways = (order * np.exp(-1j * np.angle(total))).imag
@@ -62,11 +78,7 @@ def _half_widths(sums: Array, sizes: Array, correlation_lengths: Array) -> Array
     patterns = _smoothest_patterns(constant, distances)
     variance = ((residuals[:, None] @ patterns) ** 2).mean(axis=(1, 2))
     variance *= _shortfall(constant, patterns, distances, correlation_lengths)
-
-    margin = special.stdtrit(_PATTERNS, (1 + _LEVEL) / 2) * np.sqrt(variance)
-    sine = ratio(margin, abs(total[:, 0]))
-    # If the resultant could be zero, any direction could be the mean.
-    return np.where(sine < 1, np.arcsin(np.minimum(sine, 1)), np.pi)
+    return ratio(np.sqrt(variance), abs(total[:, 0]))
 
 
 def _smoothest_patterns(constant: Array, distances: Array) -> Array:

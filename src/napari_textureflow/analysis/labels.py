@@ -52,11 +52,10 @@ class LabelImage:
     def pixels(self) -> Array:
         """The label of each pixel."""
         values: Array = self.values if self.lookup is None else self.values[np.ix_(*self.lookup)]
-        if (
-            values.dtype.kind == "f"
-            and not (np.isfinite(values) & (values == values.round())).all()
-        ):
+        if values.dtype.kind == "f" and not (values == values.round()).all():
             raise ValueError("Labels must be whole numbers, with 0 for none. Is this an image?")
+        if not np.can_cast(values.dtype, np.int64) and float(abs(values).max(initial=0)) >= 2**63:
+            raise ValueError("Labels must be smaller than 2^63. Number them anew.")
         return values
 
     def runs(self) -> Array:
@@ -112,6 +111,12 @@ class Polygons:
         regions, bounds = self.regions[near], self.bounds[near]
         return replace(self, corners=corners, regions=regions, bounds=bounds, rows=rows, cols=cols)
 
+    def touching(self, index: int) -> list[Array]:
+        """The polygons of one polygon's region that may touch it, itself included."""
+        own = np.flatnonzero(self.regions == self.regions[index])
+        (low, high), (least, most) = self.bounds[own].swapaxes(0, 1), self.bounds[index]
+        return [self.corners[one] for one in own[((low < most + 1) & (high > least - 1)).all(1)]]
+
     def runs(self) -> Array:
         """Rows of ``(region, row, start, stop)``, sorted by region."""
         runs = [
@@ -132,6 +137,18 @@ def cell_edges(flow: Flow) -> tuple[Array, Array]:
         cells = nearest((np.arange(size) - origin) / step, ((size - 1) / 2 - origin) / step)
         edges.append(np.searchsorted(cells, np.arange(flow.lattice.shape[axis] + 1)))
     return edges[0], edges[1]
+
+
+def on_image_of(labels: Labels, flow: Flow) -> Flow:
+    """The flow, with the labels' height and width if it knew its image's only to within a step.
+
+    Another program's table of vectors does not say where its image ended.
+    """
+    size = getattr(labels, "shape", ())[-2:]
+    if flow.settings.step is not None or len(size) < 2 or size == flow.lattice.shape:
+        return flow
+    near = (abs(np.subtract(size, flow.image_shape)) < flow.lattice.step).all()
+    return flow.replace(image_shape=size) if near else flow
 
 
 def label_planes(flow: Flow, labels: Labels) -> list[Plane]:

@@ -7,11 +7,11 @@ from scipy import ndimage as ndi
 
 from .. import angles
 from ..arrays import Array
-from .blocks import Block
-from .labels import LabelImage, Polygons
+from ..flow import Flow
+from .labels import LabelImage, Plane, Polygons
 from .shapes import expand
 
-#: How many pixels of labels beyond a block bear on the tangents in it.
+#: How many pixels of labels beyond a box bear on the tangents in it.
 MARGIN = 32
 #: Tangents are averaged over this many pixels along a boundary, as a Gaussian's sigma, so that
 #: they follow neither the pixels' staircase nor the tremor of a hand.
@@ -20,16 +20,15 @@ _SMOOTHING = 6.0
 _POINT = np.dtype([("region", np.int64), ("place", np.float64, 2), ("tangent", np.float64)])
 
 
-def trace_outlines(block: Block) -> Array:
-    """The boundary points in a block, about a pixel apart, as records of `_POINT`."""
-    plane, flow = block.plane, block.flow
-    low, high = np.transpose([edges[[0, -1]] for edges in block.edges]) - 0.5
+def trace_outlines(plane: Plane, box: Array, flow: Flow) -> Array:
+    """The boundary points in a box, about a pixel apart, as records of `_POINT`."""
+    low, high = box - 0.5
     curves = _polygon_curves(plane) if isinstance(plane, Polygons) else _label_curves(plane)
     found = [np.empty(0, _POINT)]
     for region, places, headings in curves:
-        in_block = ((places >= low) & (places < high)).all(axis=1)
-        on_image = ((places >= 0) & (places <= np.subtract(flow.image_shape, 1))).all(axis=1)
-        kept = in_block & on_image
+        in_box = ((places >= low) & (places < high)).all(axis=1)
+        on_image = ((places > 0) & (places < np.subtract(flow.image_shape, 1))).all(axis=1)
+        kept = in_box & on_image
         points = np.empty(kept.sum(), _POINT)
         points["region"], points["place"] = region, places[kept]
         points["tangent"] = angles.from_vector(headings[kept], flow.pixel_size)
@@ -38,15 +37,28 @@ def trace_outlines(block: Block) -> Array:
 
 
 def _polygon_curves(plane: Polygons) -> Iterator[tuple[int, Array, Array]]:
-    for region, corners in zip(plane.regions, plane.corners, strict=True):
+    for index, (region, corners) in enumerate(zip(plane.regions, plane.corners, strict=True)):
         sides = np.roll(corners, -1, axis=0) - corners
         counts = np.ceil(np.hypot(*sides.T)).astype(int)
-        side, index = expand(np.zeros_like(counts), counts)
+        side, along = expand(np.zeros_like(counts), counts)
         headings = sides[side] / counts[side, None]
-        places = corners[side] + headings * (index[:, None] + 0.5)
+        places = corners[side] + headings * (along[:, None] + 0.5)
         # A long side was drawn on purpose, and keeps its direction up to its corners.
         short = counts[side, None] < _SMOOTHING
-        yield region, places, np.where(short, _smoothed(headings, closed=True), headings)
+        headings = np.where(short, _smoothed(headings, closed=True), headings)
+        outer = ~_is_seam(places, sides[side], plane.touching(index))
+        yield region, places[outer], headings[outer]
+
+
+def _is_seam(places: Array, sides: Array, united: list[Array]) -> Array:
+    """Which places have their region on both sides, because its shapes overlap or touch."""
+    if len(united) < 2:
+        return np.zeros(len(places), bool)
+    from skimage.measure import points_in_poly
+
+    aside = sides[:, ::-1] * (0.25, -0.25) / np.hypot(*sides.T)[:, None]
+    inside = [[points_in_poly(places + way * aside, one) for one in united] for way in (1, -1)]
+    return np.asarray(np.any(inside, axis=1).all(axis=0))
 
 
 def _label_curves(plane: LabelImage) -> Iterator[tuple[int, Array, Array]]:

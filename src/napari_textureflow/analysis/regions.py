@@ -10,22 +10,24 @@ from scipy import sparse
 from .. import angles
 from ..arrays import Array
 from ..flow import Flow
-from ..graph import require_memory
 from ..lattice import nearest
 from ..progress import Progress, part, silent
 from .blocks import each_frame
 from .families import Families
 from .resolution import measuring_step, thinned
+from .tables import require_frame
 
 #: Jumps are measured over this many points. Curvature is the noisier.
 _ANGLE_SPAN = 7
 _CURVATURE_SPAN = 9
+#: A jump of curvature must stand out from this many points on either side.
+_FLANK = 11
 #: The least jump of angle that splits is a multiple of the median jump, within these bounds.
 _ANGLE_JUMP = (math.radians(12), math.radians(25))
 _ABOVE_NOISE = 5
 #: The least jump of curvature that splits, in radians per step and in median changes.
-_CURVATURE_JUMP = 0.006
-_CURVATURE_NOISE = 0.6
+_CURVATURE_JUMP = 0.004
+_CURVATURE_NOISE = 0.4
 #: If this share of points has a second direction, flows cross; otherwise they only meet.
 _CROSSED = 1 / 3
 #: The side, in points, of the square that a region must hold.
@@ -44,7 +46,9 @@ def find_regions(flow: Flow, *, progress: Progress = silent) -> Array:
         frame the largest region is 1, and no-flow is 0. Regions never span two textures.
     """
     coarse = thinned(flow, measuring_step(flow))
-    require_memory(4 * flow.signal.size + _BYTES_PER_POINT * math.prod(coarse.lattice.shape))
+    require_frame(
+        "regions", 4 * flow.signal.size + _BYTES_PER_POINT * math.prod(coarse.lattice.shape)
+    )
     labels = np.zeros((math.prod(flow.frame_shape), *flow.lattice.shape), np.int32)
     for frame, index in zip(
         each_frame(coarse, None, progress), np.ndindex(flow.frame_shape), strict=True
@@ -123,21 +127,30 @@ def _slope(angle: Array, axis: int, period: float | None = None) -> Array:
 
 
 def _angle_jumps(slopes: list[Array], known: Array) -> Array:
+    """The height of each step in the angle, in least jumps."""
+    wide, narrow = (_excess_turn(slopes, span) for span in (_ANGLE_SPAN, _ANGLE_SPAN // 2))
+    # A wave's steepest stretch stands out too, but over the narrow span by under a fifth as much.
+    jumps: Array = np.clip(6 * (narrow - wide / 5), 0, wide)
+    jumps /= np.clip(_ABOVE_NOISE * np.median(wide[known]), *_ANGLE_JUMP)
+    return jumps
+
+
+def _excess_turn(slopes: list[Array], span: int) -> Array:
     """The turn that the flanks do not explain: 0 on a ramp or a kink, and the height of a step."""
     excess = []
     for axis, slope in enumerate(slopes):
-        turn = _change(slope, axis, _ANGLE_SPAN)
-        flanks = _flanks(turn, axis, _ANGLE_SPAN)
+        turn = _change(slope, axis, span)
+        flanks = _flanks(turn, axis, span)
         excess.append(turn - turn.clip(np.minimum(*flanks), np.maximum(*flanks)))
-    jumps: Array = np.hypot(*excess)
-    jumps /= np.clip(_ABOVE_NOISE * np.median(jumps[known]), *_ANGLE_JUMP)
-    return jumps
+    turns: Array = np.hypot(*excess)
+    return turns
 
 
 def _curvature_jumps(slopes: list[Array], known: Array) -> Array:
     """The change of curvature that stands out from its flanks.
 
     Around a singularity, and beside a jump of the angle, it changes fast on a flank as well.
+    In a wave it does so at the next crest, so the flanks are broad.
     """
     curvatures = [_blurred(slope) for slope in slopes]
     changes, excess = [], []
@@ -145,10 +158,10 @@ def _curvature_jumps(slopes: list[Array], known: Array) -> Array:
         change = np.hypot(
             *(_change(_slope(one, axis), axis, _CURVATURE_SPAN) for one in curvatures)
         )
-        nearby = ndi.maximum_filter1d(change, _CURVATURE_SPAN // 2, axis)
-        flank = np.maximum(*_flanks(nearby, axis, _CURVATURE_SPAN + 2))
+        nearby = ndi.maximum_filter1d(change, _FLANK, axis)
+        flank = np.maximum(*_flanks(nearby, axis, _CURVATURE_SPAN + _FLANK // 2))
         changes.append(change)
-        excess.append(np.maximum(change - 1.25 * flank, 0))
+        excess.append(np.maximum(change - 1.2 * flank, 0))
     jumps: Array = np.hypot(*excess)
     jumps /= max(_CURVATURE_JUMP, _CURVATURE_NOISE * np.median(np.hypot(*changes)[known]))
     return jumps

@@ -11,7 +11,7 @@ def measuring_step(flow: Flow) -> float:
 def grain(flow: Flow) -> float:
     """The size of a flow's finest detail, in pixels: its step, or a little over a fibre's width."""
     fibre_size = flow.settings.converted("pixels", flow.pixel_length).fibre_size or 0
-    return max(*flow.pitch, 1.2 * fibre_size)
+    return max(*flow.pitch, measuring_step(flow), 1.2 * fibre_size)
 
 
 def strides(flow: Flow, length: float) -> tuple[int, int]:

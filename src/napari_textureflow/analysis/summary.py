@@ -17,8 +17,9 @@ from .blocks import Block, Census, Frame, each_frame
 from .correlation import Pairs, correlation_lengths
 from .curvature import curvatures
 from .families import Families
-from .interval import half_widths, part_sums
+from .interval import count_lanes, half_widths, part_sums
 from .labels import Labels
+from .resolution import grain
 from .tables import make_table, pixel_area
 from .weights import Weights, flow_period, ratio
 
@@ -106,6 +107,7 @@ def _totals(block: Block, weights: Weights, census: Census) -> dict[str, Array]:
         "signal": block.total((weights.signal > 0) | np.isfinite(flow.angle)),
         "flow": block.total(weights.has_flow),
         "measured": block.total(weights.measured),
+        "squares": block.total(weights.mass**2),
         "parts": part_sums(block, weights, census),
     }
     bend, splay = curvatures(flow, weights.period)
@@ -144,19 +146,25 @@ def _statistics(frame: Frame, blocks: Sequence[_Sums]) -> dict[str, Array]:
         return ratio(*totals.get(name, unknown).T)
 
     mass, x, y = totals["parts"].sum(axis=2).T
-    order = np.minimum(ratio(np.hypot(x, y), mass), 1)
+    # Signal of which nothing is known has no order, not an order of zero.
+    known = (totals["measured"] > 0) | (x != 0) | (y != 0)
+    order = np.minimum(ratio(np.hypot(x, y), mass * known), 1)
     lengths = correlation_lengths(flow, census, [one.pairs for one in blocks])
     sizes = (census.stops - census.starts) * np.divide(flow.pixel_size, flow.pixel_length)
     degrees = period / (2 * np.pi)  # per radian of phase
     directed = np.where((totals["measured"] > 0) & (order > 0), degrees, np.nan)
+    angle = angles.wrap(np.arctan2(y, x) * directed, period)
+    # Kish's effective size: faint signal beside bright fibres counts for little.
+    filled = ratio(mass**2, totals["squares"]) * pixel_area(flow) / flow.pixel_length**2
+    lanes = count_lanes(filled, sizes, angle, grain(flow))
     with np.errstate(divide="ignore"):
         spread = np.sqrt(2 * np.log(1 / order))
     return {
         "area": census.pixels * pixel_area(flow),
         "signal_share": ratio(totals["signal"], census.pixels),
         "flow_share": ratio(totals["flow"], census.pixels),
-        "mean_angle": angles.wrap(np.arctan2(y, x) * directed, period),
-        "mean_angle_ci95": half_widths(totals["parts"], sizes, lengths) * directed,
+        "mean_angle": angle,
+        "mean_angle_ci95": half_widths(totals["parts"], sizes, lengths, lanes) * directed,
         "spread": spread * degrees,
         "order_parameter": order,
         "concentration": _concentration(order),

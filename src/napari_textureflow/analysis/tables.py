@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..flow import Flow
+from ..graph import TooLargeError, require_memory
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -28,6 +29,18 @@ def make_table(flow: Flow, parts: Sequence[Mapping[str, Any]]) -> "DataFrame":
 def pixel_area(flow: Flow) -> float:
     """In the square of the flow's unit."""
     return math.prod(flow.pixel_size)
+
+
+def require_frame(purpose: str, size: int) -> None:
+    """Refuse an analysis that needs `size` bytes for a whole frame, if they are not free."""
+    try:
+        require_memory(size)
+    except TooLargeError:
+        raise TooLargeError(
+            f"Finding {purpose} needs a whole frame at once, and its {size / 1e9:.1f} GB are more "
+            "than is free. Analyse a part of the image (in Python, flow.crop), or estimate the "
+            "flow with a larger step."
+        ) from None
 
 
 def check_length(name: str, length: float | None) -> None:
