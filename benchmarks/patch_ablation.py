@@ -3,7 +3,7 @@
     python benchmarks/patch_ablation.py [--seed N]
 
 The scenes are those of figure7.py; exact warps of other pieces of the generated textures than
-the patch; and rings of stripes with a bent patch.
+the patch; and rings of stripes, with a patch that is bent and one that is wavy.
 """
 
 import argparse
@@ -41,6 +41,7 @@ ABLATIONS = {
     "large rings in registration": (matching, "_LARGE_RING_TRUST", 0.0),
     "the adaptive window": (matching, "_WINDOWS", ((1.5,), (1.2,))),
     "straightening": (examples, "_bend", lambda *given: np.zeros(2)),
+    "combing": (examples.Example, "combed", lambda example, radius: example),
 }
 
 
@@ -64,13 +65,17 @@ def warp_errors(seed, size=256):
     return dict(zip(("warp rotation", "warp scale"), np.mean(errors, axis=0), strict=True))
 
 
-def bent_patch_error():
-    """The rotation rms on rings of stripes, with a patch in which they turn by 50 degrees."""
+def uneven_patch_errors():
+    """The rms error on rings of stripes, from a patch that turns by 50 degrees and a wavy one."""
     y, x = np.mgrid[128:-128:-1, -128:128] + 0.5
     image = np.sin(2 * np.pi * np.hypot(x, y) / 10)
-    flow = tf.estimate_flow(image, image[16:80, 96:160]).dense()
-    error = angles.difference(flow.angle, np.degrees(np.arctan2(y, x)) + 90)
-    return np.sqrt(np.nanmean(error[np.hypot(x, y) > 20] ** 2))
+    wavy = np.sin(2 * np.pi * (y + 5 * np.sin(x / 14)) / 10)
+    errors = {}
+    for name, source in (("bent patch", image), ("wavy patch", wavy)):
+        flow = tf.estimate_flow(image, source[16:80, 96:160]).dense()
+        error = angles.difference(flow.angle, np.degrees(np.arctan2(y, x)) + 90)
+        errors[name] = np.sqrt(np.nanmean(error[np.hypot(x, y) > 20] ** 2))
+    return errors
 
 
 def main():
@@ -83,7 +88,7 @@ def main():
             rows[part] = {
                 **means[["rotation rms", "scale rms"]],
                 **warp_errors(seed),
-                "bent patch": bent_patch_error(),
+                **uneven_patch_errors(),
             }
     print(pd.DataFrame(rows).T.rename_axis("left out").round(3).to_string())
 

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from . import squaring
 from .arrays import Array, Floats
+from .engine.patch.flatness import FLAT, is_flat
 from .image import checked_pixel_size, merged, split_channels
 from .settings import Settings
 
@@ -286,9 +287,8 @@ def _require_texture(pixels: Array, mask: Array) -> None:
             f"The patch is too small. Make it at least {MIN_SIDE} pixels across, "
             "and large enough to hold several repeats of the texture."
         )
-    inside = pixels[mask]
-    if (inside == inside[0]).all():
-        raise ValueError("The patch is flat. Draw it where the texture can be seen.")
+    if is_flat(np.atleast_3d(pixels), mask):
+        raise ValueError(FLAT)
 
 
 def _holds_square(mask: Array) -> bool:

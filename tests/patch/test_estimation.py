@@ -73,6 +73,31 @@ def test_a_bent_patch_is_straightened():
     assert rms(error[np.hypot(x, y) > 20]) < 1.5
 
 
+def test_lines_that_wander_in_the_patch_are_combed():
+    y, x = np.mgrid[100:-100:-1, -100:100] + 0.5
+    image = np.sin(2 * np.pi * (y + 7 * np.sin(x / 18)) / 10)
+    flow = tf.estimate_flow(image, image[60:140, 20:110]).dense()
+    error = angles.difference(flow.angle, np.degrees(np.arctan(-7 / 18 * np.cos(x / 18))))
+    assert np.isfinite(error).all()
+    assert rms(error) < 4
+
+
+def test_the_turns_of_chevrons_are_their_pattern():
+    rows, cols = np.indices((128, 128))
+    chevrons = np.sin(0.6 * (rows + abs(cols % 32 - 16)))
+    flow = tf.estimate_flow(chevrons, chevrons[:96, :96])
+    assert rms(angles.difference(flow.rotation, 0)) < 1
+
+
+def test_a_narrow_limb_of_finer_stripes_is_kept():
+    image = 0.3 * ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(300, 300)), 1)
+    image[20:140, 40:260] = np.sign(stripes(80, 24, (120, 220)))
+    image[140:280, 100:122] = np.sign(stripes(5, 8, (140, 22)))
+    found = np.isfinite(tf.estimate_flow(image, image[30:130, 100:220]).dense().angle)
+    assert found[160:260, 106:116].mean() > 0.9
+    assert not found[170:, 150:].any()
+
+
 def test_a_discontinuity_stays_sharp():
     truth = np.where(np.arange(128) < 64, 20, 85) * np.ones((128, 1))
     flow = tf.estimate_flow(stripes(truth, 10, (128, 128)), PATCH).dense()
@@ -122,7 +147,8 @@ def test_the_chosen_settings_give_the_same_flow_again():
 
 
 def test_rings_follow_the_textures_size():
-    fine, coarse = (tf.estimate_flow(IMAGE, stripes(0, s, (200, 200))) for s in (8, 24))
+    plaids = (stripes(0, s, (200, 200)) + stripes(90, s, (200, 200)) for s in (8, 24))
+    fine, coarse = (tf.estimate_flow(IMAGE, plaid) for plaid in plaids)
     assert coarse.settings.ring_radius / fine.settings.ring_radius == pytest.approx(3, rel=0.15)
 
 

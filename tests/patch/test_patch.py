@@ -4,10 +4,13 @@ import pickle
 import numpy as np
 import pytest
 from patch.naive import stripes
+from scipy import ndimage
 
 from napari_textureflow import Patch, angles, samples
 
 STRIPES = stripes(30, 10, (64, 64))
+NOISE = np.random.default_rng(0).normal(size=(64, 64))
+ROWS, COLS = np.indices((64, 64))
 
 
 @pytest.mark.parametrize("name", samples.TEXTURES)
@@ -95,6 +98,50 @@ def test_one_channel_has_its_own_direction():
 def test_a_bad_patch_is_refused(pixels, options, message):
     with pytest.raises(ValueError, match=message):
         Patch(pixels, **options)
+
+
+FEATURELESS = {
+    "noise": NOISE,
+    "a camera's noise": ndimage.gaussian_filter(NOISE, 0.6),
+    "much noise": np.random.default_rng(1).poisson(0.3, (900, 900)),
+    "a ramp": ROWS + 0.3 * COLS,
+    "a noisy ramp": ROWS + NOISE,
+    "vignetting": np.exp(-(ROWS**2 + COLS**2) / 4000),
+    "a banded sky": np.dstack([base + ROWS // 9 for base in (140, 160, 210)]).astype(np.uint8),
+}
+FAINT = {
+    "under noise": STRIPES + 3 * NOISE,
+    "under shading": STRIPES + ROWS,
+    "on an offset": (30000 + 20 * STRIPES).astype(np.uint16),
+    "two levels": 1000 + (STRIPES > 0),
+    "a hot pixel": STRIPES + 1e4 * (ROWS + COLS == 0),
+    "sparse dots": (ROWS % 10 == 0) & (COLS % 10 == 0),
+    "coarse": stripes(0, 500, (1500, 1500)),
+    "fine": stripes(0, 3, (1500, 1500)),
+}
+
+
+@pytest.mark.parametrize("name", FEATURELESS)
+def test_shading_and_noise_are_flat(name):
+    with pytest.raises(ValueError, match="flat"):
+        Patch(FEATURELESS[name])
+
+
+@pytest.mark.parametrize("name", FAINT)
+def test_a_faint_texture_is_not_flat(name):
+    assert Patch(FAINT[name]).mask.all()
+
+
+def test_only_the_masks_pixels_can_give_a_patch_texture():
+    inside = np.hypot(ROWS - 32, COLS - 32) < 24
+    with pytest.raises(ValueError, match="flat"):
+        Patch(np.where(inside, NOISE, 5 * STRIPES), mask=inside)
+
+
+def test_lines_have_a_head_only_if_their_sides_differ_greatly():
+    phase = 2 * np.pi * (0.9 * ROWS + 0.3 * COLS) / 12
+    assert Patch(np.sin(phase) + 0.2 * np.sin(2 * phase)).period == 180
+    assert Patch(phase % (2 * np.pi)).period == 360
 
 
 def test_examples_must_agree_on_the_period():

@@ -9,10 +9,9 @@ import numpy as np
 from ...arrays import Array, Floats
 from ..levels import Levels
 from . import bands
-from .grids import Plane
-from .rings import TURN, ScaleSpace, poses
-
-FLAT = "The patch is flat. Draw it where the texture can be seen."
+from .flatness import FLAT
+from .grids import Plane, blur
+from .rings import ANGLES, TURN, ScaleSpace, poses
 
 #: A larger example is shrunk if its texture is coarse, and then cropped to this many pixels.
 _LARGEST_SIDE = 320
@@ -22,6 +21,12 @@ _KEPT_VARIANCE = 0.9
 _REPEATS = 2.5
 #: The most that any part of an example is turned to straighten it, in radians.
 _MOST_BEND = 0.6
+#: A texture is plain lines if its gradients are this coherent nearby, and this coherent overall.
+#: The second leaves out chevrons, whose turns are their pattern.
+_LINES_NEARBY, _LINES_OVERALL = 0.85, 0.65
+#: Lines that wander by less than the first rms angle, in radians, are left as they are, since that
+#: may be their grain. From the second, they are combed fully.
+_WANDERING = (0.07, 0.11)
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Example:
     scale: float = 1.0
     #: The turn relative to the first example, in radians: at the origin, per row and per column.
     turn: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    #: If the texture is plain lines, their further turn at each pixel.
+    wander: Floats | None = None
 
     @classmethod
     def of(cls, colours: Floats, weights: Floats, scale: float) -> "Example":
@@ -57,9 +64,17 @@ class Example:
         inside = np.pad(ndimage.uniform_filter(known.astype(np.float32), 7) > 0.5, 1)
         return max(2 * float(ndimage.distance_transform_edt(inside).max()), 8.0)
 
+    @property
+    def is_lines(self) -> bool:
+        """Whether `combed` found plain lines."""
+        return self.wander is not None
+
     def turn_at(self, positions: Array) -> Array:
         """The texture's rotation at these (row, column) positions."""
         turn: Array = self.turn[0] + positions @ self.turn[1:]
+        if self.wander is not None:
+            nearest = positions.round().astype(np.intp).clip(0, np.subtract(self.wander.shape, 1))
+            turn += self.wander[nearest[..., 0], nearest[..., 1]]
         return turn
 
     def poses(self, positions: Array, radius: float) -> Array:
@@ -94,6 +109,27 @@ class Example:
         bent = replace(self, turn=(float(-centre @ slopes), float(slopes[0]), float(slopes[1])))
         upright = bands.turned(energies, -bent.turn_at(positions))
         return bent, np.average(upright, axis=0, weights=weights).astype(np.float32)
+
+    def combed(self, radius: float) -> "Example":
+        """The same with the wandering of its lines known, if it is plain lines."""
+        size = max(radius / 4, 2.0)
+        grid = self.plane.grid(max(size / 2, math.sqrt(self.plane.pixels.size / 4000)))
+        squares = self.squared_gradients(grid.positions, size).reshape(grid.shape)
+        parts = np.stack([squares.real, squares.imag], axis=-1)
+        nearby = blur(parts, grid, grid, 2 * size) @ (1, 1j)
+        total, energy = squares.sum(), abs(squares).sum()
+        if abs(nearby).sum() <= _LINES_NEARBY * energy or abs(total) <= _LINES_OVERALL * energy:
+            return self
+        spread = math.sqrt(np.average((np.angle(nearby / total) / 2) ** 2, weights=abs(nearby)))
+        share = np.interp(spread, _WANDERING, (0, 1))
+        everywhere = blur(parts, grid, self.plane.lattice, 2 * size) @ (1, 1j)
+        return replace(self, wander=(share / 2 * np.angle(everywhere / total)).astype(np.float32))
+
+    def squared_gradients(self, positions: Array, radius: float) -> Array:
+        """Of the upright texture, as complex numbers; 0 where rings of that radius do not fit."""
+        outer = self.space.sample(self.poses(positions, radius))[:, -ANGLES:]
+        squares: Array = np.nan_to_num(outer @ np.exp(1j * TURN * np.arange(ANGLES))) ** 2
+        return squares
 
     def _fitting(self, positions: Array, radius: float) -> Array:
         positions = positions.reshape(-1, 2)

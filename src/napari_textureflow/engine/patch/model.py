@@ -17,6 +17,9 @@ from .rings import TURN
 _SIZE_QUANTILE = 0.85
 #: But they are at least this many pixels in radius, and this many radii fit across the patch.
 _SMALLEST_RADIUS, _RADII_ACROSS = 6.0, 6.0
+#: Stripes need only this share of that wavelength, down to this many pixels, and are then followed
+#: more closely. But such rings would fall between sparse lines, whose kurtosis is above this.
+_STRIPES, _SMALLEST_FOR_STRIPES, _EVEN_STRIPES = 0.4, 11.0, 2.0
 #: The bands that are compared, counted from that wavelength.
 _FINER_BANDS, _COARSER_BANDS = 10, 4
 #: Once the scale is known, smaller rings follow the flow more closely.
@@ -44,13 +47,18 @@ class Model:
     def of(cls, example: Example, colour_weights: Floats) -> "Model":
         """The model of one example."""
         example, energies = example.straightened()
-        radius = min(float(bands.wavelength(_size_band(energies))), example.side / _RADII_ACROSS)
+        size = float(bands.wavelength(_size_band(energies)))
+        radius = min(size, example.side / _RADII_ACROSS)
         radius = min(max(radius, _SMALLEST_RADIUS), example.side / 4)
+        example = example.combed(radius)
+        if example.is_lines and _kurtosis(example.plane.pixels) < _EVEN_STRIPES:
+            radius = min(radius, max(_STRIPES * size, _SMALLEST_FOR_STRIPES))
         return cls((example,), colour_weights, energies, round(radius, 1))
 
     def with_example(self, example: Example, rotation: float, scale: float) -> "Model":
         """The model with one more example, which is turned (in radians) and scaled by so much."""
         example, energies = example.straightened()
+        example = example.combed(self.radius * scale)
         turn = (example.turn[0] + rotation, example.turn[1], example.turn[2])
         upright = bands.turned(energies[None], np.array([-rotation]))[0]
         own_bands = np.arange(len(self.energies)) + round(bands.PER_OCTAVE * math.log2(scale))
@@ -65,7 +73,7 @@ class Model:
     def profile(self) -> Array:
         """The gradient's energy in each direction, without detail so fine that it may be noise."""
         lengths = bands.wavelength(np.arange(self.bands.stop))
-        profile: Array = np.maximum(lengths, self.radius / 4) ** -2 @ self.energies[: len(lengths)]
+        profile: Array = np.maximum(lengths, self.radius / 6) ** -2 @ self.energies[: len(lengths)]
         return profile
 
     @property
@@ -88,7 +96,7 @@ class Model:
         """180 degrees, unless the texture clearly repeats sooner or clearly does not."""
         if self.given_period is not None:
             return self.given_period
-        polar = symmetry.is_polar(self.fine_similarity)
+        polar = symmetry.is_polar(self.fine_similarity, self.examples[0].is_lines)
         for period in (120.0,) if polar else (60.0, 90.0):
             if symmetry.repeats(self.similarity, period) and symmetry.repeats(
                 symmetry.self_similarity(self.examples, _WIDE * self.radius, self.grain), period
@@ -129,6 +137,11 @@ class Model:
 def with_radius(model: Model, radius: float) -> Model:
     """The same texture, with the same period and direction, seen through other rings."""
     return replace(model, radius=radius, given_period=model.period, given_direction=model.direction)
+
+
+def _kurtosis(pixels: Floats) -> float:
+    squares = (pixels - np.nanmean(pixels)) ** 2
+    return float(np.nanmean(squares**2) / np.nanmean(squares) ** 2)
 
 
 def _size_band(energies: Floats) -> float:

@@ -16,6 +16,8 @@ from .matching import Match, Search
 
 #: Contrast below this, in deviations of the whole image, is background unless the texture is seen.
 BACKGROUND = 0.08
+#: Contrast below this counts against the texture.
+_FAINT = 0.4
 #: Contrast below this is rounding error, whatever it looks like.
 _FLAT = 1e-3
 #: The cost, in log odds, of each side of a node that lies on the texture's outline.
@@ -25,6 +27,11 @@ _OUTLINE = 3.0
 _SPILL, _MOST_SPILL = 0.35, 2.0
 #: No node alone is surer than these log odds.
 _SUREST = 4.0
+#: Where the texture and its surroundings differ in contrast, that settles doubtful nodes: within
+#: this many steps, with this weight, and by at most these log odds.
+_CONTRAST_REACH, _CONTRAST_WEIGHT, _MOST_BY_CONTRAST = 4.0, 1.5, 4.0
+#: Log contrast varies by about this much within one texture.
+_CONTRAST_SCATTER = 0.3
 
 
 class Appearance(NamedTuple):
@@ -59,7 +66,7 @@ class Cues(NamedTuple):
     skew_mismatch: Floats | float
     colour_mismatch: Floats | float
     decisiveness: Floats | float
-    #: Small rings see little, and match too easily.
+    #: Small rings see little, and match too easily. Less so if what they see is bold.
     smallness: Floats | float
     #: Blurred things, and plain edges, match best at the very top of the range of scales.
     largeness: Floats | float
@@ -67,6 +74,7 @@ class Cues(NamedTuple):
 
 
 #: Logistic regression on photographs of textures, each searched for in itself and in the others.
+#: Faintness weighs half as much again as it found, which keeps blurred backgrounds out.
 _WEIGHTS = Cues(
     band_mismatch=-4.1,
     ring_mismatch=-3.7,
@@ -76,7 +84,7 @@ _WEIGHTS = Cues(
     decisiveness=1.1,
     smallness=-3.6,
     largeness=-3.4,
-    faintness=-1.8,
+    faintness=-2.7,
 )
 #: Raised by 0.5 from the regression's, since to lose the texture is the worse mistake.
 _BIAS = -6.4
@@ -96,6 +104,7 @@ def log_odds(
         odds += weight * cue
     spill = _SPILL * blur(odds.clip(0, 10), grid, grid, 3 * grid.step[0])
     odds = odds - spill.clip(max=_MOST_SPILL)
+    odds += _by_contrast(match, odds.clip(-_SUREST, _SUREST))
     odds = np.where(pooled(match, match.registered.contrast) > _FLAT, odds, -np.inf)
     costs = np.stack([odds.clip(-_SUREST, _SUREST), np.zeros_like(odds)], axis=-1, dtype=np.float32)
     outline = np.float32(_OUTLINE) * (1 - np.eye(2, dtype=np.float32))
@@ -119,9 +128,9 @@ def find_cues(search: Search, match: Match, appearance: Appearance) -> Cues:
         skew_mismatch=skew.clip(max=3),
         colour_mismatch=(colour - 0.2).clip(0, 0.6),
         decisiveness=np.log(match.decisiveness.clip(0) + 0.1),
-        smallness=(-0.5 - log_scale).clip(0, 1),
+        smallness=(-0.5 - log_scale).clip(0, 1) * (_FAINT / contrast.clip(_FAINT)),
         largeness=(1 + (log_scale - top) / 0.3).clip(0),
-        faintness=(-1 - np.log(contrast + _FLAT)).clip(0, 2),
+        faintness=np.log(_FAINT / (contrast + _FLAT)).clip(0, 1.35),
     )
 
 
@@ -130,6 +139,21 @@ def pooled(match: Match, values: Floats, steps: float = 1.2) -> Floats:
     grid, known = match.warp.grid, match.registered.coverage**2 + np.float32(1e-6)
     sigma = steps * grid.step[0]
     return blur(values * known, grid, grid, sigma) / blur(known, grid, grid, sigma)
+
+
+def _by_contrast(match: Match, odds: Floats) -> Floats:
+    """How much likelier each node is than those nearby, from a local regression on log contrast.
+
+    This keeps narrow parts of a bold texture, such as an animal's legs, and trims its halo.
+    """
+    contrast = np.log(pooled(match, match.registered.contrast, 0.6).clip(_FAINT))
+    mean, mean_odds, square, product = (
+        pooled(match, values, _CONTRAST_REACH)
+        for values in (contrast, odds, contrast**2, contrast * odds)
+    )
+    slope = (product - mean * mean_odds) / (square - mean**2 + _CONTRAST_SCATTER**2)
+    gain: Floats = _CONTRAST_WEIGHT * slope * (contrast - mean)
+    return gain.clip(-_MOST_BY_CONTRAST, _MOST_BY_CONTRAST)
 
 
 def _colour_distance(example: Example, appearance: Appearance, contrast: Floats) -> Floats:

@@ -11,11 +11,13 @@ from .rings import ANGLES, RINGS, TURN, turned
 
 #: Added to every mismatch: even a perfect repeat is sampled a little off.
 _SAMPLING_ERROR = 0.02
-#: A texture that matches itself this well is regular.
-_REGULAR = 0.855
-#: How many times a half turn must raise the mismatch to show a head and a tail. Light from one
-#: side does a little of that to any relief, so an irregular texture must show more.
-_POLAR, _POLAR_IRREGULAR = 1.6, 2.2
+#: How well an irregular texture and a regular one match themselves.
+_REGULARITY = (0.84, 0.89)
+#: How many times a half turn must raise the mismatch of each to show a head and a tail. Light from
+#: one side does a little of that to any relief, so an irregular texture must show more.
+_POLAR = (2.5, 1.6)
+#: Plain lines differ only in their two sides, as any shadow makes them, and must show the most.
+_POLAR_LINES = 4.5
 #: A shorter period must match this well, with at most this many times the mismatch.
 _LATTICE_REPEAT, _LATTICE_MISMATCH = 0.75, 1.5
 #: Two families of lines cross if the fourfold harmonic is this many times the twofold.
@@ -23,8 +25,6 @@ _CROSSED = 1.15
 #: They make lozenges, which point between them, if the cosine of their angle is above the first
 #: number and the ratio of their continuities above the second.
 _OBLIQUE, _EQUAL = 0.15, 0.85
-#: The coherence of the gradients of plain stripes.
-_PLAIN = 0.95
 #: How many radii to one side a place must lie to be another repeat of the texture.
 _ELSEWHERE = 0.7
 
@@ -57,11 +57,11 @@ def self_similarity(examples: Sequence[Example], radius: float, grain: float) ->
     return similarity
 
 
-def is_polar(similarity: Array) -> bool:
+def is_polar(similarity: Array, lines: bool) -> bool:
     """Whether the texture has a head and a tail."""
     mismatch = 1 + _SAMPLING_ERROR - similarity
-    regular = similarity[0] > _REGULAR
-    return bool(mismatch[ANGLES // 2] / mismatch[0] > (_POLAR if regular else _POLAR_IRREGULAR))
+    least = _POLAR_LINES if lines else np.interp(similarity[0], _REGULARITY, _POLAR)
+    return bool(mismatch[ANGLES // 2] / mismatch[0] > least)
 
 
 def repeats(similarity: Array, period: float) -> bool:
@@ -85,8 +85,7 @@ def find_direction(example: Example, profile: Array, radius: float, period: floa
         lozenges = abs(math.cos(axes[0] - axes[1])) > _OBLIQUE and min(runs) > _EQUAL * max(runs)
         direction = twofold if lozenges and period != 90 else axes[runs[1] > runs[0]]
     else:
-        stripes = _along_stripes(example, radius)
-        direction = twofold if stripes is None else stripes
+        direction = _along_lines(example, radius) if example.is_lines else twofold
     if period in (120, 360) and _skew(example, direction, radius) < 0:
         direction += math.pi
     return direction
@@ -100,13 +99,11 @@ def _across(example: Example, positions: Array, grain: float) -> Array:
     return across / example.scale
 
 
-def _along_stripes(example: Example, radius: float) -> float | None:
-    """The direction of plain stripes, from their gradients, which a narrow patch does not bias."""
+def _along_lines(example: Example, radius: float) -> float:
+    """The direction of plain lines, from their gradients, which a narrow patch does not bias."""
     size = max(radius / 4, 2.0)
-    outer = example.features(example.places(size, 1000, density=2), size)[:, -ANGLES:]
-    squares = (outer @ np.exp(1j * TURN * np.arange(ANGLES))) ** 2
-    plain = abs(squares.sum()) > _PLAIN * abs(squares).sum()
-    return float(np.angle(squares.sum())) / 2 + math.pi / 2 if plain else None
+    squares = example.squared_gradients(example.places(size, 1000, density=2), size)
+    return float(np.angle(squares.sum())) / 2 + math.pi / 2
 
 
 def _peak(profile: Array, near: float) -> float:
