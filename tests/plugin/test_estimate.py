@@ -269,3 +269,11 @@ def test_live_s_pace_with_fibres_is_not_used_for_a_patch(viewer, panel):
     assert live.most_pixels <= 600**2
     live.keep_pace(600**2, 0.5)
     assert live.most_pixels <= 600**2 / 2
+
+
+def test_live_measures_all_of_a_small_image_at_any_zoom(qtbot, viewer, panel, stripes):
+    viewer.add_image(stripes(), name="a")
+    viewer.scene.camera.zoom = 20
+    panel.live.value = True
+    qtbot.waitUntil(lambda: panel.result.layer is not None, timeout=PATIENCE_MS)
+    assert panel.result.layer.name == "a flow"

@@ -17,6 +17,7 @@ from napari_textureflow.plugin.files import write_table
 from napari_textureflow.plugin.layer_flow import flow_of
 from napari_textureflow.plugin.placement import Placement
 from napari_textureflow.plugin.relax import RelaxFlow
+from napari_textureflow.recipe import Recipe
 
 PLUGIN = "napari-textureflow"
 MANIFEST = Path(__file__).parents[2] / "napari.yaml"
@@ -168,3 +169,13 @@ def test_a_new_run_does_not_drop_a_save(qtbot, estimated, choose_file, tmp_path,
         estimated.result.save_flow()
     release.set()
     qtbot.waitUntil(path.exists)
+
+
+def test_a_calibrated_result_s_lengths_are_saved_in_its_unit(
+    estimated, press, choose_file, tmp_path
+):
+    path = choose_file(tmp_path / "settings.json")
+    press(estimated, estimated.result.recipe_button)
+    saved = Recipe.load(path).settings
+    assert saved.lengths_in == "physical"
+    assert saved.step == 0.5 * flow_of(estimated.result.layer).step

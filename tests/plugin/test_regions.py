@@ -7,7 +7,7 @@ from napari_textureflow.plugin.patches import cut_patches, drawn_textures
 from napari_textureflow.plugin.placement import Placement, Sight
 from napari_textureflow.plugin.regions import label_image
 
-NOISE = np.random.default_rng(0).random((60, 80))
+GRAIN = (np.random.default_rng(0).random((60, 80)) + np.sin(np.arange(80) / 2) ** 2) / 2
 
 
 def labels_over(viewer, image, layer):
@@ -16,27 +16,27 @@ def labels_over(viewer, image, layer):
 
 @pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
 def test_a_patch_is_cut_from_the_pixels_under_it(viewer, transform):
-    image = viewer.add_image(NOISE, **transform)
+    image = viewer.add_image(GRAIN, **transform)
     corners = [image.data_to_world(corner) for corner in rectangle(9.5, 19.5, 39.5, 59.5)]
     shapes = viewer.add_shapes([corners], shape_type="polygon", units=image.units)
     (patch,) = cut_patches(drawn_textures(viewer, shapes, image))
-    np.testing.assert_array_equal(patch.pixels, NOISE[10:40, 20:60])
+    np.testing.assert_array_equal(patch.pixels, GRAIN[10:40, 20:60])
     assert patch.mask.all()
 
 
 def test_units_are_converted(viewer):
-    image = viewer.add_image(NOISE, scale=(500, 500), units="nm")
+    image = viewer.add_image(GRAIN, scale=(500, 500), units="nm")
     shapes = viewer.add_shapes([rectangle(5, 10, 10, 20)], units="um")
-    expected = np.zeros(NOISE.shape, int)
+    expected = np.zeros(GRAIN.shape, int)
     expected[10:21, 20:41] = 1
     np.testing.assert_array_equal(labels_over(viewer, image, shapes), expected)
 
 
 def test_only_the_pixels_inside_count(viewer):
-    image = viewer.add_image(NOISE)
+    image = viewer.add_image(GRAIN)
     diamond = np.array([[30, 20], [10, 40], [30, 60], [50, 40]])
     shapes = viewer.add_shapes([diamond], shape_type="rectangle")
-    rows, cols = np.indices(NOISE.shape)
+    rows, cols = np.indices(GRAIN.shape)
     inside = abs(rows - 30) + abs(cols - 40) <= 20
     np.testing.assert_array_equal(labels_over(viewer, image, shapes), inside)
 
@@ -48,7 +48,7 @@ def test_only_the_pixels_inside_count(viewer):
 
 
 def test_lines_enclose_nothing(viewer):
-    image = viewer.add_image(NOISE)
+    image = viewer.add_image(GRAIN)
     shapes = viewer.add_shapes([[[5, 5], [50, 50]]], shape_type="line")
     assert not labels_over(viewer, image, shapes).any()
 
@@ -64,13 +64,13 @@ def test_coarser_shifted_labels_are_resampled(viewer, wrap):
 
 
 def test_an_image_masks_where_it_is_positive(viewer):
-    image = viewer.add_image(NOISE)
-    mask = viewer.add_image(np.dstack([NOISE > 0.5] * 3).astype(np.uint8) * 255, rgb=True)
-    np.testing.assert_array_equal(labels_over(viewer, image, mask), NOISE > 0.5)
+    image = viewer.add_image(GRAIN)
+    mask = viewer.add_image(np.dstack([GRAIN > 0.5] * 3).astype(np.uint8) * 255, rgb=True)
+    np.testing.assert_array_equal(labels_over(viewer, image, mask), GRAIN > 0.5)
 
 
 def test_shapes_on_a_stack_keep_their_frame(viewer):
-    stack = np.stack([NOISE, NOISE + 1, NOISE + 2])
+    stack = np.stack([GRAIN, GRAIN + 1, GRAIN + 2])
     image = viewer.add_image(stack, scale=(5, 1, 1))
     corners = np.column_stack([[10] * 4, rectangle(10, 10, 30, 30)])
     shapes = viewer.add_shapes([corners])

@@ -206,7 +206,9 @@ class EstimateFlow(Panel):
         """Preview, unless the pixels are not `edited` and the last preview was of the same."""
         try:
             textures, settings = self._textures(), self.settings.settings
-            estimation = self._estimation().in_view(Sight.of(self.viewer), self._live.most_pixels)
+            estimation = self._estimation()
+            if math.prod(estimation.shape) > self._live.most_pixels:
+                estimation = estimation.in_view(Sight.of(self.viewer), self._live.most_pixels)
         except ValueError as error:
             self._previewed = None
             self.runner.cancel()

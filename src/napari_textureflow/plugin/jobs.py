@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from napari.components import ViewerModel
 from napari.layers import Layer
+from napari.qt import get_current_stylesheet
 from pydantic import ValidationError
 from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import (
@@ -247,11 +248,12 @@ def wait_for(text: str, work: Callable[[], Result]) -> Result | None:
     dialog = QProgressDialog(text, "", 0, 0)
     dialog.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
     dialog.setWindowTitle("Texture Flow")
+    dialog.setStyleSheet(get_current_stylesheet())
     dialog.setCancelButton(None)
     dialog.setMinimumDuration(_DIALOG_MS)
     dialog.setValue(0)  # starts that delay
     job, loop, timer = _Job(lambda _: work(), None), QEventLoop(), QTimer()
-    timer.timeout.connect(lambda: job.outcome.done() and loop.quit())
+    timer.timeout.connect(lambda: loop.quit() if job.outcome.done() else None)
     timer.start(_POLL_MS)
     loop.exec()
     timer.stop()

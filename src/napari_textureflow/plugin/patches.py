@@ -39,7 +39,7 @@ def patch_layer_options(image: str, image_shape: Sequence[int]) -> dict[str, Any
         "name": f"{image} patches",
         "face_color": "transparent",
         "edge_color": TEXTURE_COLOURS[0],
-        "edge_width": min(max(max(image_shape[-2:]) / 300, 1.0), 6.0),
+        "edge_width": min(max(max(image_shape[-2:]) / 160, 1.0), 8.0),
         "opacity": 1.0,
         "metadata": {_IMAGE_KEY: image},
     }

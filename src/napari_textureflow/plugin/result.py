@@ -145,7 +145,9 @@ def _recipe(drawing: Drawing) -> Recipe:
         raise ValueError("A saved flow does not hold its patches. Estimate it again, then save.")
     if flow.unit == "pixel":
         return Recipe(flow.settings, drawing.patches, flow.relaxed)
-    return Recipe(flow.settings, drawing.patches, flow.relaxed, flow.pixel_size, flow.unit)
+    # In physical units, so that images of another magnification are measured at the same scale.
+    settings = flow.settings.converted("physical", flow.pixel_length)
+    return Recipe(settings, drawing.patches, flow.relaxed, flow.pixel_size, flow.unit)
 
 
 def _describe(flow: Flow, share: float | None) -> str:

@@ -20,7 +20,7 @@ _SHIFTS = 0.42 * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
 def add_rims(viewer: ViewerModel, layer: Vectors) -> None:
     """Draw `layer` with rims from now on. Its data, and what is saved of it, stay as they are."""
     with suppress(AttributeError, KeyError):  # there is no window, or napari has changed
-        mesh = viewer.window._qt_viewer.canvas.layer_to_visual[layer].node  # type: ignore[attr-defined]
+        mesh = viewer.window._qt_viewer.canvas.layer_to_visual[layer].node
         set_data, vectors = mesh.set_data, weakref.proxy(layer)
         mesh.set_data = lambda **parts: set_data(**parts | _rimmed(vectors.edge_width, **parts))
         layer.events.set_data()
