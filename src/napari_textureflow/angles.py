@@ -26,7 +26,7 @@ def to_vector(angle: ArrayLike, pixel_size: tuple[float, float] = (1.0, 1.0)) ->
     """Displacements ``(..., 2)`` in rows and columns, one pixel long, along a physical angle."""
     radians = np.radians(angle)
     vector: Array = np.stack([-np.sin(radians), np.cos(radians)], axis=-1)
-    return vector * (pixel_length(pixel_size) / np.array(pixel_size))
+    return np.asarray(vector * (pixel_length(pixel_size) / np.array(pixel_size)))
 
 
 def from_vector(vector: ArrayLike, pixel_size: tuple[float, float] = (1.0, 1.0)) -> Array:

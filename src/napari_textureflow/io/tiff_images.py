@@ -143,5 +143,16 @@ class _Series:
 @lru_cache(maxsize=4)  # finding the pages again for each chunk would take quadratic time
 def _decoder(path: Path, index: int, written: int) -> AnyArray:
     import zarr
+    from zarr.storage import WrapperStore
 
-    return zarr.open_array(tifffile.imread(path, series=index, level=0, aszarr=True), mode="r")
+    class RangedStore(WrapperStore[Any]):
+        """Newer releases of Zarr ask for part of a chunk, and tifffile gives only whole ones."""
+
+        async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+            chunk = await super().get(key, prototype)
+            if chunk is None or byte_range is None:
+                return chunk
+            return chunk[byte_range.start : byte_range.end]
+
+    store = tifffile.imread(path, series=index, level=0, aszarr=True)
+    return zarr.open_array(RangedStore(store), mode="r")
