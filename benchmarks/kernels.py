@@ -1,0 +1,126 @@
+"""How far each main kernel is from the limit of one core, and whether its loops are vectorised.
+
+    python benchmarks/kernels.py
+
+Kernels are timed inside real runs, and their work is counted from their arguments. The limits are
+a float32 matrix product and a large copy. Instructions are read on x86 only.
+"""
+
+import os
+import re
+import tempfile
+import time
+from contextlib import ExitStack
+from unittest import mock
+
+# Machine code can be read only where it has just been compiled.
+CACHE = tempfile.TemporaryDirectory()
+os.environ.update(NUMBA_CACHE_DIR=CACHE.name, NUMBA_NUM_THREADS="1")
+
+import numpy as np  # noqa: E402
+from speed import fibres, tiles  # noqa: E402
+from timing import cost_of, print_table  # noqa: E402
+
+import napari_textureflow as tf  # noqa: E402
+from napari_textureflow.engine import interpolation  # noqa: E402
+from napari_textureflow.engine.local import bands, filters  # noqa: E402
+from napari_textureflow.engine.patch import places, propagation, registration  # noqa: E402
+from napari_textureflow.engine.patch.blas import serial_blas  # noqa: E402
+from napari_textureflow.engine.relaxation import helicoid, network  # noqa: E402
+
+OPERATIONS, BYTES = "Gop/s", "GB/s"
+
+
+def moments(pixels, taps, gain, top, out):
+    return len(pixels) * out[0].size * (8 * 2 * taps.shape[1] + 50)
+
+
+def pooling(planes, top, first_rows, down, first_cols, across, start, stop, out):
+    return 2 * len(planes) * (stop - start) * (down.shape[1] * planes.shape[2] + across.size)
+
+
+def blur(planes, down, across, start, stop, out):
+    return 2 * (len(down) + len(across)) * planes[:, start:stop].size
+
+
+def support(rule, first, *arrays):
+    *_, slack, _, start, stop = arrays
+    stale = np.count_nonzero(slack[first[start, 0] : first[stop - 1, -1]] < 0)
+    return stale * 55 * 2 * 32  # neighbours, times a multiply and an add for each curvature
+
+
+def fit(first, columns, scales, guides, evidence, windows, fitted, start, stop):
+    reach = windows.reach[first[start, 0] : first[stop - 1, -1]]
+    return 2 * 75 * np.pi * float(reach @ reach)  # two steps, of 75 operations a neighbour
+
+
+def belief(costs, *arrays):
+    *_, start, stop = arrays
+    return costs[start:stop].size // 2 * 4 * (2 + 2 * 4)  # four messages, from about four offers
+
+
+#: What each does, where it is called from, its name, and its work.
+KERNELS = [
+    ("Filters and harmonics", bands, "_moments", moments, OPERATIONS),
+    ("Pooling into cells", bands, "resample_rows", pooling, OPERATIONS),
+    ("Windows", filters, "_blur", blur, OPERATIONS),
+    ("Support", network, "_update", support, OPERATIONS),
+    ("Helicoid fit", helicoid, "_fit_rows", fit, OPERATIONS),
+    ("Dense blend", interpolation, "_blend", lambda *arguments: arguments[-1].nbytes, BYTES),
+    ("Best place", places, "_highest", lambda even, odd, best: 8 * even.size, OPERATIONS),
+    ("Belief propagation", propagation, "_update", belief, OPERATIONS),
+    ("Registration", registration, "_step", lambda samples, *_: 64 * samples.size, OPERATIONS),
+]
+
+
+def limits():
+    matrix, large = np.ones((1024, 1024), np.float32), np.ones((2, 1 << 26), np.float32)
+    with serial_blas():
+        product = cost_of(lambda: matrix @ matrix).seconds
+    copy = cost_of(lambda: np.copyto(*large)).seconds
+    return {OPERATIONS: 2 * 1024**3 / product / 1e9, BYTES: large.nbytes / copy / 1e9}
+
+
+def counting(kernel, work, totals):
+    def run(*arguments):
+        totals[0] += work(*arguments)
+        start = time.perf_counter()
+        kernel(*arguments)
+        totals[1] += time.perf_counter() - start
+
+    return run
+
+
+def widest_arithmetic(kernel):
+    code = "".join(kernel.inspect_asm().values())
+    registers = re.findall(r"\tv?(?:fmadd\d+ps|(?:add|mul|min)ps|p(?:mull|maxs)d)\t.*%(.)mm", code)
+    return max(({"x": 128, "y": 256, "z": 512}[kind] for kind in registers), default="none")
+
+
+def rows(limit):
+    def job():
+        tf.relax_flow(tf.estimate_flow(fibres(2048))).dense()
+        tf.estimate_flow(*tiles(1024))
+
+    job()
+    totals = np.zeros((len(KERNELS), 2))
+    with ExitStack() as stack:
+        for (_, module, name, work, _), own in zip(KERNELS, totals, strict=True):
+            timed = counting(getattr(module, name), work, own)
+            stack.enter_context(mock.patch.object(module, name, timed))
+        job()
+    for (title, module, name, _, unit), (work, seconds) in zip(KERNELS, totals, strict=True):
+        rate, bits = work / seconds / 1e9, widest_arithmetic(getattr(module, name))
+        yield (
+            title,
+            f"{1000 * seconds:.0f}",
+            f"{rate:.2g} {unit}",
+            f"{rate / limit[unit]:.0%}",
+            bits,
+        )
+
+
+if __name__ == "__main__":
+    limit = limits()
+    print("One core:", ", ".join(f"{value:.0f} {unit}" for unit, value in limit.items()))
+    print_table(["Kernel", "ms", "Rate", "Of the limit", "Vector bits"], rows(limit))
