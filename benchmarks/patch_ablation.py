@@ -3,7 +3,7 @@
     python benchmarks/patch_ablation.py [--seed N]
 
 The scenes are those of figure7.py; exact warps of other pieces of the generated textures than
-the patch; and rings of stripes, with a patch that is bent and one that is wavy.
+the patch; and two patterns whose patches bend.
 """
 
 import argparse
@@ -66,15 +66,24 @@ def warp_errors(seed, size=256):
 
 
 def uneven_patch_errors():
-    """The rms error on rings of stripes, from a patch that turns by 50 degrees and a wavy one."""
+    """The rms errors of angle with patches that bend: steadily in a plaid, and on one side."""
     y, x = np.mgrid[128:-128:-1, -128:128] + 0.5
-    image = np.sin(2 * np.pi * np.hypot(x, y) / 10)
-    wavy = np.sin(2 * np.pi * (y + 5 * np.sin(x / 14)) / 10)
+    radius, heading = np.hypot(x, y), np.arctan2(y, x)
+    scenes = {
+        "bent plaid": (
+            np.sin(50 * np.log(radius)) + 0.7 * np.sin(50 * heading),
+            heading + np.pi / 2,
+        ),
+        "kinked stripes": (
+            np.sin(2 * np.pi * (y - 6 * np.logaddexp(0, x / 8 - 1)) / 12),
+            np.arctan(0.75 / (1 + np.exp(1 - x / 8))),
+        ),
+    }
     errors = {}
-    for name, source in (("bent patch", image), ("wavy patch", wavy)):
-        flow = tf.estimate_flow(image, source[16:80, 96:160]).dense()
-        error = angles.difference(flow.angle, np.degrees(np.arctan2(y, x)) + 90)
-        errors[name] = np.sqrt(np.nanmean(error[np.hypot(x, y) > 20] ** 2))
+    for name, (image, truth) in scenes.items():
+        flow = tf.estimate_flow(image, image[16:80, 96:160]).dense()
+        error = angles.difference(flow.angle, np.degrees(truth))
+        errors[name] = np.sqrt(np.nanmean(error[radius > 30] ** 2))
     return errors
 
 

@@ -120,7 +120,8 @@ class Example:
         total, energy = squares.sum(), abs(squares).sum()
         if abs(nearby).sum() <= _LINES_NEARBY * energy or abs(total) <= _LINES_OVERALL * energy:
             return self
-        spread = math.sqrt(np.average((np.angle(nearby / total) / 2) ** 2, weights=abs(nearby)))
+        turns = self.turn_at(grid.positions) + np.angle(nearby / total) / 2
+        spread = math.sqrt(np.average(turns**2, weights=abs(nearby)))
         share = np.interp(spread, _WANDERING, (0, 1))
         everywhere = blur(parts, grid, self.plane.lattice, 2 * size) @ (1, 1j)
         return replace(self, wander=(share / 2 * np.angle(everywhere / total)).astype(np.float32))
