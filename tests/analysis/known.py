@@ -24,24 +24,8 @@ def wobble(shape, sigma, deviation, seed=0):
     return deviation * noise / noise.std()
 
 
-def with_fields(flow, **arrays):
-    """The flow with more fields, each spread over the shape that it needs."""
-    fields = dict(flow.fields)
-    for name, values in arrays.items():
-        like = "signal" if name in ("signal", "order_cos", "order_sin") else "angle"
-        dtype = {"texture": np.uint8, "inferred": bool}.get(name, np.float32)
-        fields[name] = np.broadcast_to(values, fields[like].shape).astype(dtype)
-    return flow.replace(fields=fields)
-
-
 def uniform(angle, shape=(32, 32), **options):
     return tf.Flow.from_angles(np.full(shape, angle, float), **options)
-
-
-def lazy(flow, chunk=100):
-    import dask.array as da
-
-    return flow.replace(fields={k: da.from_array(v, chunks=chunk) for k, v in flow.fields.items()})
 
 
 def box(top, left, bottom, right):

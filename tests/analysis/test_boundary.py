@@ -4,7 +4,8 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from analysis.known import box, lazy, plane, uniform, with_fields
+from analysis.known import box, plane, uniform
+from common import lazy, with_fields
 
 import napari_textureflow as tf
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from analysis.known import lazy, plane, uniform, winding, wobble
+from analysis.known import plane, uniform, winding, wobble
+from common import lazy
 
 import napari_textureflow as tf
 from napari_textureflow.analysis.cores import fit_cores

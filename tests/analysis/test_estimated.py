@@ -35,6 +35,28 @@ def test_the_order_is_that_of_the_fibres_whatever_the_window_or_relaxation(conce
     assert np.ptp(found) < 0.03
 
 
+def scattered(means, deviation, count, seed):
+    """The flow of straight fibres, `count` around each of the mean angles."""
+    random = np.random.default_rng(seed)
+    angle = random.normal(np.repeat(means, count), deviation)
+    along = np.linspace(-30, 30, 180)[:, None, None] * to_vector(angle)
+    starts = random.uniform(0, SIZE, (len(angle), 2))
+    return tf.estimate_flow(photograph((starts + along) % SIZE, random))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scattered_fibres_of_one_family_are_not_split(seed):
+    flow = scattered([30], 18, 200, seed)
+    assert np.isfinite(flow.directions[1].angle).mean() > 0.01
+    assert tf.summarize(flow, by="family").mean_angle.tolist() == pytest.approx([30], abs=5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scattered_fibres_of_two_families_stay_apart(seed):
+    table = tf.summarize(scattered([30, 80], 8, 100, seed), by="family")
+    assert sorted(table.mean_angle) == pytest.approx([30, 80], abs=5)
+
+
 def test_defects_are_the_same_whatever_the_window_or_relaxation():
     random = np.random.default_rng(0)
     defects = np.array([(80.3, 70.6, 0.5), (170.2, 180.4, -0.5)])

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from analysis.known import plane, uniform, with_fields, wobble
+from analysis.known import plane, uniform, wobble
+from common import with_fields
 
 import napari_textureflow as tf
 
@@ -40,6 +41,11 @@ def test_three_families_and_their_fractions():
     assert table.mean_angle.tolist() == pytest.approx([130, 10, 70], abs=2)
     assert table.fraction.tolist() == pytest.approx([0.5, 0.3, 0.2], abs=0.01)
     assert len(tf.summarize(flow)) == 1
+
+
+def test_close_families_that_keep_their_gap_stay_apart():
+    flow = shuffled(uniform(32).angle, uniform(57).angle)
+    assert sorted(tf.summarize(flow, by="family").mean_angle) == pytest.approx([32, 57], abs=0.1)
 
 
 def test_a_family_keeps_its_number_when_it_stops_being_the_strongest():

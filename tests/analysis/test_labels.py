@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import zarr
-from analysis.known import box, uniform, with_fields, wobble
+from analysis.known import box, uniform, wobble
+from common import with_fields
 from matplotlib.path import Path
 
 import napari_textureflow as tf

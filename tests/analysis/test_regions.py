@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from analysis.known import lazy, plane, uniform, winding, with_fields, wobble
+from analysis.known import plane, uniform, winding, wobble
+from common import lazy, with_fields
 
 import napari_textureflow as tf
 from napari_textureflow.flow import Texture

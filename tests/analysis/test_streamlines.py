@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from analysis.known import lazy, plane, uniform, wobble
+from analysis.known import plane, uniform, wobble
+from common import lazy
 from scipy.spatial import KDTree
 
 import napari_textureflow as tf

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from analysis.known import lazy, plane, uniform, with_fields, wobble
+from analysis.known import plane, uniform, wobble
+from common import lazy, with_fields
 
 import napari_textureflow as tf
 from napari_textureflow.angles import difference
@@ -173,7 +174,7 @@ def test_a_stored_flow_gives_the_same_table(tmp_path, by):
 
 def test_a_lazy_flow_is_read_once_and_in_parts():
     reads = []
-    flow = lazy(uniform(30, (1100, 600)), chunk=300)
+    flow = lazy(uniform(30, (1100, 600)), chunks=300)
     angle = flow.fields["angle"]
     watched = angle.map_blocks(lambda part: reads.append(part.size) or part, meta=angle._meta)
     assert row(flow.replace(fields=flow.fields | {"angle": watched})).mean_angle == pytest.approx(

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+import common
 import numpy as np
 import tifffile
 from PIL import Image
@@ -13,10 +14,8 @@ from napari_textureflow.cli import app
 
 
 def stripes(angle, shape=(64, 64), wavelength=8):
-    rows, cols = np.indices(shape)
-    across = cols * np.sin(np.radians(angle)) + rows * np.cos(np.radians(angle))
     noise = np.random.default_rng(0).normal(0, 3, shape)
-    return (128 + 100 * np.sin(2 * np.pi * across / wavelength) + noise).astype(np.uint8)
+    return (128 + 100 * common.stripes(angle, wavelength, shape) + noise).astype(np.uint8)
 
 
 def write(name, pixels, **options):

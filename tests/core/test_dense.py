@@ -1,16 +1,11 @@
 import dask.array as da
 import numpy as np
 import pytest
-from core.scenes import gap
+from common import angle_error, with_fields
 from scipy import ndimage
 
 import napari_textureflow as tf
 from napari_textureflow import dense
-
-
-def with_fields(flow, **fields):
-    extra = {name: np.asarray(values, np.float32)[None] for name, values in fields.items()}
-    return flow.replace(fields={**flow.fields, **extra})
 
 
 @pytest.mark.parametrize("step", [2, 3, 5])
@@ -22,7 +17,7 @@ def test_a_smooth_field_is_bilinear_on_the_circle(step, period):
     at = (np.indices(flow.image_shape) - (step - 1) / 2) / step
     expected = [ndimage.map_coordinates(v, at, order=1, mode="nearest") for v in (unwrapped, scale)]
     found = flow.dense()
-    assert gap(found.angle, expected[0], period).max() < 1e-3
+    assert angle_error(found.angle, expected[0], period).max() < 1e-3
     assert ((found.angle >= 0) & (found.angle < period)).all()
     np.testing.assert_allclose(found.scale, expected[1], rtol=1e-5)
 

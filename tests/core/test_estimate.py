@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-from core.scenes import agreement, gap, stripes, waves
+from common import agreement, angle_error, stripes
+from core.scenes import waves
 
 import napari_textureflow as tf
 
@@ -34,7 +35,7 @@ def estimate(request):
 def test_storage_does_not_change_the_answer(estimate, form):
     expected = estimate(BYTES).angle
     assert np.isfinite(expected).mean() > 0.9
-    assert agreement(estimate(FORMS[form](BYTES)).angle, expected, 0.1) > 0.995
+    assert agreement(estimate(FORMS[form](BYTES)).angle, expected, degrees=0.1) > 0.995
 
 
 def test_nan_mask_and_transparency_are_the_same(estimate):
@@ -45,13 +46,13 @@ def test_nan_mask_and_transparency_are_the_same(estimate):
     assert masked.background[outside].all()
     assert np.isfinite(masked.angle[~outside]).mean() > 0.9
     for image in (np.where(mask, BYTES, np.nan), np.dstack([BYTES] * 3 + [mask])):
-        assert agreement(estimate(image).angle, masked.angle, 0.1) > 0.995
+        assert agreement(estimate(image).angle, masked.angle, degrees=0.1) > 0.995
 
 
 def test_angles_are_physical_on_pixels_that_are_not_square(estimate):
     image = stripes(30, 7, (96, 150), pixel_size=(1.0, 0.5))
     flow = estimate(image, pixel_size=(1.0, 0.5), unit="µm")
-    assert np.median(gap(flow.dense().angle, 30)) < 1
+    assert np.median(angle_error(flow.dense().angle, 30)) < 1
     assert flow.pitch[0] == pytest.approx(flow.pitch[1])
     np.testing.assert_allclose(flow.positions.mean(axis=(0, 1)), [47.5, 74.5])
 
@@ -66,14 +67,14 @@ def test_a_flows_settings_repeat_it(estimate):
 def test_a_patch_without_a_pixel_size_is_taken_to_have_the_images():
     image = stripes(30, 7, (96, 150), pixel_size=(1.0, 0.5))
     flow = tf.estimate_flow(image, tf.Patch(image[:48, :80]), pixel_size=(1.0, 0.5))
-    assert np.median(gap(flow.rotation, 0)) < 1
+    assert np.median(angle_error(flow.rotation, 0)) < 1
 
 
 def test_one_channel_can_be_chosen():
     image = np.stack([stripes(20), stripes(110)])
     for channel, angle in enumerate((20, 110)):
         flow = tf.estimate_flow(image, channel_axis=0, channel=channel)
-        assert np.median(gap(flow.angle, angle)) < 1
+        assert np.median(angle_error(flow.angle, angle)) < 1
 
 
 def test_frames_share_their_settings_and_a_masked_one_is_empty():
@@ -104,7 +105,7 @@ def test_a_length_in_the_wrong_unit_is_refused():
 def test_the_last_of_four_leading_channels_does_not_mask_a_patch():
     image = np.stack([stripes(30, 8)] * 3 + [np.zeros((96, 96))])
     flow = tf.estimate_flow(image, image[:, :48, :48], channel_axis=0)
-    assert np.nanmedian(gap(flow.angle, 30)) < 2
+    assert np.nanmedian(angle_error(flow.angle, 30)) < 2
 
 
 def test_many_hot_pixels_are_mended():
@@ -112,7 +113,7 @@ def test_many_hot_pixels_are_mended():
     hot = np.random.default_rng(0).random(image.shape) < 0.01
     clean = tf.estimate_flow(image)
     flow = tf.estimate_flow(np.where(hot, 65535, image), settings=clean.settings)
-    assert agreement(flow.angle, clean.angle, 2) > 0.9
+    assert agreement(flow.angle, clean.angle, degrees=2) > 0.9
 
 
 def test_a_single_image_has_no_frames():

@@ -2,7 +2,8 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from core.scenes import agreement, waves
+from common import agreement
+from core.scenes import waves
 
 import napari_textureflow as tf
 from napari_textureflow import estimate, relax, sampling, tiles
@@ -46,7 +47,7 @@ def test_lazy_stacks_give_lazy_flows_with_the_same_values(monkeypatch, kind):
     expected = tf.relax_flow(tf.estimate_flow(stack, mask=mask))
     assert lazy.is_lazy
     assert lazy.angle.shape == expected.angle.shape
-    assert agreement(lazy.compute().angle, expected.angle, 1e-2) == 1
+    assert agreement(lazy.compute().angle, expected.angle, degrees=1e-2) == 1
 
 
 def test_a_lazy_estimate_is_relaxed_in_its_own_tiles(monkeypatch):

@@ -8,15 +8,12 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
+from common import lazy
 from files.flows import assert_same, full_flow
 
 from napari_textureflow import Cancelled, Flow
 
 SUFFIXES = [".tflow", ".tflow.zarr", ".tflow.csv"]
-
-
-def lazy(flow, chunks=3):
-    return flow.replace(fields={n: da.from_array(a, chunks) for n, a in flow.fields.items()})
 
 
 def cancel(fraction):
@@ -77,7 +74,7 @@ def test_a_lazy_flow_is_computed_once(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_lazy_flow_with_an_empty_direction_reopens(tmp_path, suffix):
     flow = Flow.from_angles(np.ones((4, 4)), np.full((4, 4), np.nan))
-    lazy(flow).save(tmp_path / f"a{suffix}")
+    lazy(flow, 3).save(tmp_path / f"a{suffix}")
     assert_same(Flow.load(tmp_path / f"a{suffix}").compute(), flow.directions[0])
 
 

@@ -147,7 +147,7 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 
 
 def test_a_recipe_comes_back_exactly(tmp_path):
-    patch = tf.Patch(np.random.default_rng(0).random((16, 16)), period=90, name="weave")
+    patch = tf.Patch(np.sin(np.indices((16, 16)).sum(axis=0)), period=90, name="weave")
     recipe = Recipe(tf.Settings(step=3), (patch,), relax=True, pixel_size=(0.1, 0.2), unit="µm")
     recipe.save(tmp_path / "a.json")
     loaded = Recipe.load(tmp_path / "a.json")

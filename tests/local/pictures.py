@@ -1,13 +1,12 @@
 """Small images with known directions."""
 
+import common
 import numpy as np
 from scipy import ndimage
 
 
 def stripes(angle, spacing, size=128):
-    rows, cols = np.mgrid[:size, :size]
-    across = rows * np.cos(np.radians(angle)) + cols * np.sin(np.radians(angle))
-    return np.sin(2 * np.pi * across / spacing)
+    return common.stripes(angle, spacing, (size, size))
 
 
 def clutter(seed, size=128, grain=0.0):
@@ -19,10 +18,6 @@ def clutter(seed, size=128, grain=0.0):
 def radius(size):
     rows, cols = np.mgrid[:size, :size] - (size - 1) / 2
     return np.hypot(rows, cols)
-
-
-def error(found, truth):
-    return abs((found - truth + 90) % 180 - 90)
 
 
 def on_lattice(flow, image):

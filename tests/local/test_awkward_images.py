@@ -4,7 +4,8 @@ import io
 
 import numpy as np
 import pytest
-from local.pictures import clutter, error, lines, on_lattice, order_parameter, radius, stripes
+from common import angle_error
+from local.pictures import clutter, lines, on_lattice, order_parameter, radius, stripes
 from PIL import Image
 from scipy import ndimage
 
@@ -24,7 +25,7 @@ def streaks(size, seed=0):
 def test_an_enlarged_image_shows_its_fibres_and_not_its_old_pixels(method, factor):
     small = Image.fromarray((streaks(72) + 0.25 * clutter(1, 72)).astype(np.float32))
     large = np.array(small.resize((72 * factor,) * 2, Image.Resampling[method]))
-    assert (error(tf.estimate_flow(large).angle, 30) < 8).mean() > 0.9
+    assert (angle_error(tf.estimate_flow(large).angle, 30) < 8).mean() > 0.9
 
 
 def test_the_blocks_of_a_jpeg_are_no_fibres():
@@ -34,14 +35,14 @@ def test_the_blocks_of_a_jpeg_are_no_fibres():
     flow = tf.relax_flow(tf.estimate_flow(np.array(Image.open(file))))
     distance = on_lattice(flow, radius(320))
     assert np.isfinite(flow.angle[distance > 100]).mean() < 0.1
-    assert error(flow.angle[distance < 65], 30).mean() < 2
+    assert angle_error(flow.angle[distance < 65], 30).mean() < 2
 
 
 def test_no_stray_flow_lies_beyond_the_margin_of_a_bright_fibre():
     distance = lines(23, 80)
     flow = tf.estimate_flow(np.exp(-(distance**2) / 2) + 0.02 * clutter(0, 256))
     distance = on_lattice(flow, distance)
-    assert error(flow.angle[distance < 2], 23).mean() < 1
+    assert angle_error(flow.angle[distance < 2], 23).mean() < 1
     assert flow.background[(distance > 14) & (distance < 20)].mean() > 0.95
 
 
@@ -55,7 +56,7 @@ def test_the_flat_middles_of_stripes_have_their_flow():
     image = np.hstack([stripes(20, 5, 128), np.tanh(20 * stripes(20, 36, 128))])
     image += 0.03 * np.hstack([clutter(0), clutter(1)])
     flow = tf.estimate_flow(image, fibre_size=2.5, window=12, narrowest_window=3)
-    assert (error(flow.angle, 20)[5:-5, flow.lattice.cols > 140] < 3).mean() > 0.97
+    assert (angle_error(flow.angle, 20)[5:-5, flow.lattice.cols > 140] < 3).mean() > 0.97
 
 
 def test_a_few_very_bright_specks_do_not_take_over():
@@ -80,7 +81,7 @@ def test_wide_stripes_have_a_spacing():
 def test_gentle_shading_is_followed_beside_hard_edges():
     image = np.hstack([np.sign(stripes(0, 12))[:, :64], 0.012 * lines(40, 1000, 128)])
     flow = tf.estimate_flow(image, mode="shading")
-    assert (error(flow.angle[:, flow.lattice.cols > 90], 40) < 2).mean() > 0.9
+    assert (angle_error(flow.angle[:, flow.lattice.cols > 90], 40) < 2).mean() > 0.9
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from local.pictures import clutter, error, on_lattice, order_parameter, radius, stripes
+from common import agreement, angle_error
+from local.pictures import clutter, on_lattice, order_parameter, radius, stripes
 from scipy import ndimage
 
 import napari_textureflow as tf
@@ -17,7 +18,7 @@ def wavy():
 
 def mean_error(flow, truth):
     truth = on_lattice(flow, truth)
-    errors = error(flow.angle, truth)[np.isfinite(truth)]
+    errors = angle_error(flow.angle, truth)[np.isfinite(truth)]
     assert np.isfinite(errors).mean() > 0.85
     return np.nanmean(errors)
 
@@ -26,7 +27,7 @@ def mean_error(flow, truth):
 @pytest.mark.parametrize("angle", [0, 11, 45, 67.5, 90, 152])
 def test_stripes_have_their_angle_spacing_and_perfect_order(angle, spacing):
     flow = tf.estimate_flow(stripes(angle, spacing))
-    assert error(flow.angle, angle).max() < 0.1
+    assert angle_error(flow.angle, angle).max() < 0.1
     assert np.median(flow.spacing) == pytest.approx(spacing, rel=0.03)
     assert order_parameter(flow) == pytest.approx(1, abs=0.005)
     assert np.isnan(flow.fields["angle"][1:]).all()
@@ -45,7 +46,7 @@ def test_crossing_stripes_are_kept_apart(angles):
     image = sum(stripes(angle, 5 + 0.3 * k) for k, angle in enumerate(angles))
     flow = tf.estimate_flow(image)
     found = flow.fields["angle"][: len(angles)]
-    assert error(found[:, None], np.reshape(angles, (-1, 1, 1))).min(axis=0).max() < 2
+    assert angle_error(found[:, None], np.reshape(angles, (-1, 1, 1))).min(axis=0).max() < 2
     assert np.isnan(flow.fields["angle"][len(angles) :]).all()
     np.testing.assert_allclose(np.nansum(flow.fields["strength"], axis=0), 1, atol=0.1)
 
@@ -55,7 +56,7 @@ def test_a_boundary_is_sharp_and_is_no_crossing():
     flow = tf.estimate_flow(np.where(left, stripes(30, 5), stripes(100, 5)))
     away = abs(flow.lattice.cols - 63.5) > 6
     truth = np.where(flow.lattice.cols < 63.5, 30, 100)
-    assert error(flow.angle, truth)[:, away].max() < 2
+    assert angle_error(flow.angle, truth)[:, away].max() < 2
     assert np.isnan(flow.fields["angle"][1:, :, away]).all()
 
 
@@ -78,14 +79,14 @@ def test_a_fixed_window_is_the_same_everywhere():
     crimped = np.sin(rows + 2 * np.sin(cols / 6))
     fine, wide = (tf.estimate_flow(crimped, window=window) for window in (2, 20))
     assert (wide.settings.window, wide.settings.narrowest_window) == (20, 20)
-    assert np.nanmean(error(fine.angle, 0)) > 9
-    assert np.nanmean(error(wide.angle[:, 8:-8], 0)) < 1
+    assert np.nanmean(angle_error(fine.angle, 0)) > 9
+    assert np.nanmean(angle_error(wide.angle[:, 8:-8], 0)) < 1
 
 
 def test_a_fixed_fibre_size_picks_one_of_two_textures():
     image = stripes(20, 4, 256) + stripes(110, 32, 256)
-    assert error(tf.estimate_flow(image, fibre_size=2).angle, 20).max() < 1
-    assert error(tf.estimate_flow(image, fibre_size=16).angle, 110).max() < 1
+    assert angle_error(tf.estimate_flow(image, fibre_size=2).angle, 20).max() < 1
+    assert angle_error(tf.estimate_flow(image, fibre_size=16).angle, 110).max() < 1
 
 
 @pytest.mark.parametrize("mode", ["fibres", "shading"])
@@ -102,7 +103,7 @@ def test_background_and_clutter_get_no_flow_and_are_told_apart():
     parts = stripes(60, 6) + 0.05 * clutter(0), 0.05 * clutter(1), clutter(2, grain=1.2)
     flow = tf.estimate_flow(np.hstack(parts))
     fibres, blank, mess = (abs(flow.lattice.cols - centre) < 44 for centre in (64, 192, 320))
-    assert error(flow.angle[:, fibres], 60).max() < 1
+    assert angle_error(flow.angle[:, fibres], 60).max() < 1
     assert flow.background[:, blank].mean() > 0.98
     assert np.isnan(flow.angle[:, mess]).mean() > 0.95
     assert not flow.background[:, mess].any()
@@ -136,14 +137,14 @@ def test_bright_blobs_bend_nothing(wavy, brightness):
 
 def test_vignetting_bends_nothing():
     light = np.exp(-((radius(128) / 60) ** 2))
-    assert error(tf.estimate_flow((5 + stripes(25, 6)) * light).angle, 25).max() < 0.5
+    assert angle_error(tf.estimate_flow((5 + stripes(25, 6)) * light).angle, 25).max() < 0.5
 
 
 def test_the_edge_of_a_mask_bends_nothing():
     inside = radius(128) < 40
     flow = tf.estimate_flow(np.where(inside, stripes(25, 8), 50), mask=inside)
     within = on_lattice(flow, inside)
-    assert error(flow.angle[within], 25).max() < 0.1
+    assert angle_error(flow.angle[within], 25).max() < 0.1
     assert flow.background[~within].all()
 
 
@@ -153,7 +154,7 @@ def test_turning_and_mirroring_commute(wavy):
     turned = np.rot90(tf.estimate_flow(np.rot90(image)).angle, -1) - 90
     mirrored = -tf.estimate_flow(image[:, ::-1]).angle[:, ::-1]
     for other in turned, mirrored:
-        assert ((error(other, angle) < 0.1) | (np.isnan(other) & np.isnan(angle))).mean() > 0.995
+        assert agreement(other, angle, degrees=0.1) > 0.995
 
 
 @pytest.mark.parametrize("make", [samples.fibres, samples.crossing_fibres])
@@ -162,8 +163,7 @@ def test_tiles_agree_with_the_whole(make, monkeypatch):
     whole = tf.estimate_flow(image)
     monkeypatch.setattr(estimate, "TILE_SIDE", 220)
     tiled = tf.estimate_flow(image)
-    first, second = whole.fields["angle"], tiled.fields["angle"]
-    assert ((error(first, second) < 0.1) | (np.isnan(first) & np.isnan(second))).mean() > 0.999
+    assert agreement(whole.fields["angle"], tiled.fields["angle"], degrees=0.1) > 0.999
     assert np.isclose(whole.spacing, tiled.spacing, rtol=0.02, equal_nan=True).mean() > 0.995
 
 
@@ -171,7 +171,7 @@ def test_tiles_agree_with_the_whole(make, monkeypatch):
 @pytest.mark.parametrize("image", [np.ones((40, 40)), stripes(30, 5, 8), stripes(30, 5)[:8]])
 def test_flat_and_tiny_images_give_no_nonsense(image, mode):
     flow = tf.estimate_flow(image, mode=mode)
-    assert not (error(flow.angle, 30) > 5).any()
+    assert not (angle_error(flow.angle, 30) > 5).any()
     assert np.isfinite(flow.signal).all()
 
 
@@ -179,7 +179,7 @@ def test_shading_follows_equal_brightness_up_to_an_occluding_edge():
     sample = samples.shaded_object(320)
     flow = tf.relax_flow(tf.estimate_flow(sample.image, mode="shading")).dense()
     surface = np.isfinite(sample.angles[0])
-    errors = error(flow.angle, sample.angles[0])[surface]
+    errors = angle_error(flow.angle, sample.angles[0])[surface]
     assert np.isfinite(errors).mean() > 0.95
     assert np.nanmedian(errors) < 1
     assert (errors < 10).mean() > 0.92

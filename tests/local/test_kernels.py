@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from local.pictures import clutter, error
+from common import angle_error
+from local.pictures import clutter
 from scipy import ndimage
 
 from napari_textureflow.engine.local import bands, curvature, filters, profiles, windows
@@ -84,7 +85,7 @@ def test_the_highest_peak_is_that_of_a_dense_search():
     shape = (np.cos(turns) + 0.7 * np.cos(2 * turns) + 0.4 * np.cos(3 * turns)) / 2.1
     profile = (energies * shape).sum(axis=1)
     np.testing.assert_allclose(height[0], profile.max(axis=0), atol=1e-3)
-    assert error(degrees(cos, sin)[0], trials[profile.argmax(axis=0)]).max() < 0.2
+    assert angle_error(degrees(cos, sin)[0], trials[profile.argmax(axis=0)]).max() < 0.2
 
 
 @pytest.mark.parametrize(
@@ -105,7 +106,7 @@ def test_families_are_recovered_from_their_sum(angles, energies, count):
     cos, sin, energy = found.reshape(3, 3).T
     assert np.count_nonzero(energy) == count
     np.testing.assert_allclose(energy[:count], energies[:count], atol=0.02)
-    assert (error(degrees(cos, sin)[:count], np.array(angles[:count])) < 1).all()
+    assert (angle_error(degrees(cos, sin)[:count], np.array(angles[:count])) < 1).all()
 
 
 def test_the_fitted_plane_is_that_of_least_squares():

@@ -1,3 +1,4 @@
+import common
 import numpy as np
 import pytest
 from napari.components import ViewerModel
@@ -82,9 +83,7 @@ def stripes():
     """Makes an image of stripes that run at an angle."""
 
     def make(angle=30, shape=(96, 128), spacing=8):
-        rows, cols = np.indices(shape)
-        across = rows * np.cos(np.radians(angle)) + cols * np.sin(np.radians(angle))
         noise = np.random.default_rng(0).normal(0, 0.05, shape)
-        return (np.sin(2 * np.pi * across / spacing) + noise).astype(np.float32)
+        return (common.stripes(angle, spacing, shape) + noise).astype(np.float32)
 
     return make

@@ -26,9 +26,5 @@ def ends_on(image, vectors):
     return in_pixels_of(image, vectors, start), in_pixels_of(image, vectors, start + displacement)
 
 
-def angle_error(angles, expected):
-    return abs((np.asarray(angles) - expected + 90) % 180 - 90)
-
-
 def rectangle(top, left, bottom, right):
     return np.array([[top, left], [top, right], [bottom, right], [bottom, left]], float)

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
+from common import angle_error
 from napari.layers import Vectors
 from plugin.conftest import PATIENCE_MS
-from plugin.geometry import TRANSFORMS, angle_error, ends_on, in_pixels_of, rectangle
+from plugin.geometry import TRANSFORMS, ends_on, in_pixels_of, rectangle
 
 import napari_textureflow as tf
 from napari_textureflow.graph import TooLargeError

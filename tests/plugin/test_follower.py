@@ -1,6 +1,6 @@
-import dask.array as da
 import numpy as np
 import pytest
+from common import lazy
 from napari.layers import Layer
 
 import napari_textureflow as tf
@@ -17,10 +17,6 @@ def show(viewer):
         return [viewer.add_layer(Layer.create(*data)) for data in flow_layers(flow, "flow")][-1]
 
     return show
-
-
-def lazy(flow):
-    return flow.replace(fields={name: da.from_array(a) for name, a in flow.fields.items()})
 
 
 def look_at(viewer, centre, zoom):
@@ -93,7 +89,7 @@ def test_a_wide_view_of_a_slide_is_read_once(qtbot, viewer, show):
         reads.append(block.size)
         return block
 
-    flow = lazy(tf.Flow.from_angles(np.indices((900, 900)).sum(axis=0) % 180))
+    flow = lazy(tf.Flow.from_angles(np.indices((900, 900)).sum(axis=0) % 180), "auto")
     angle = flow.fields["angle"].map_blocks(counted, meta=np.empty((), np.float32))
     vectors = show(flow.replace(fields={**flow.fields, "angle": angle}))
     qtbot.waitUntil(lambda: len(vectors.data) > 0)

@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from common import angle_error
 from napari.layers import Layer
-from plugin.geometry import TRANSFORMS, angle_error, ends_on
+from plugin.geometry import TRANSFORMS, ends_on
 
 import napari_textureflow as tf
 from napari_textureflow.angles import to_vector

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from common import angle_error
 from plugin.conftest import PATIENCE_MS
-from plugin.geometry import angle_error, rectangle
+from plugin.geometry import rectangle
 
 from napari_textureflow.plugin.estimate import EstimateFlow
 from napari_textureflow.plugin.layer_flow import flow_of

@@ -7,8 +7,8 @@ import sys
 import napari
 import numpy as np
 import pytest
+from common import angle_error
 from plugin.conftest import PATIENCE_MS
-from plugin.geometry import angle_error
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtGui import QOpenGLContext
 

@@ -22,11 +22,3 @@ def spoiled(angle, jitter=0, outliers=0, missing=0, period=180, seed=0):
 
 def relaxed(*maps, period=180, **changes):
     return tf.relax_flow(tf.Flow.from_angles(*maps, period=period), **changes)
-
-
-def error(found, truth, period=180):
-    return abs((found - truth + period / 2) % period - period / 2)
-
-
-def with_fields(flow, **arrays):
-    return flow.replace(fields={**flow.fields, **arrays})

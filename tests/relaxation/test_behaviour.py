@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from relaxation.fields import GENTLE, POINTS, RADIUS, X, Y, error, relaxed, spoiled, with_fields
+from common import angle_error, with_fields
+from relaxation.fields import GENTLE, POINTS, RADIUS, X, Y, relaxed, spoiled
 from scipy import ndimage
 
 import napari_textureflow as tf
@@ -13,7 +14,7 @@ import napari_textureflow as tf
 )
 def test_a_good_field_is_not_made_worse(truth):
     flow = relaxed(truth)
-    assert error(flow.angle, truth).max() < 0.1
+    assert angle_error(flow.angle, truth).max() < 0.1
     assert not flow.inferred.any()
 
 
@@ -27,14 +28,14 @@ def test_a_good_field_is_not_made_worse(truth):
     ],
 )
 def test_noise_is_removed(damage, most):
-    errors = error(relaxed(spoiled(GENTLE, **damage)).angle, GENTLE)
+    errors = angle_error(relaxed(spoiled(GENTLE, **damage)).angle, GENTLE)
     assert np.isfinite(errors).mean() > 0.99
     assert np.nanmean(errors) < most
 
 
 def test_noise_is_removed_where_it_is_and_detail_kept_where_it_is_not():
     truth = np.where(X < 0, 20 * np.sin(Y / 2.5), 0)
-    errors = error(relaxed(np.where(X < 0, truth, spoiled(truth, jitter=8))).angle, truth)
+    errors = angle_error(relaxed(np.where(X < 0, truth, spoiled(truth, jitter=8))).angle, truth)
     assert errors[X < -8].max() < 0.1
     assert errors[X > 8].mean() < 1
 
@@ -43,7 +44,7 @@ def test_a_small_hole_is_filled_and_marked():
     hole = RADIUS < 4.5
     flow = relaxed(np.where(hole, np.nan, spoiled(GENTLE, jitter=2)))
     assert np.array_equal(flow.inferred, hole)
-    assert error(flow.angle, GENTLE)[hole].max() < 3
+    assert angle_error(flow.angle, GENTLE)[hole].max() < 3
     assert flow.confidence[RADIUS < 1].max() < 0.5 < flow.confidence[~hole].min()
 
 
@@ -52,7 +53,7 @@ def test_a_replaced_outlier_is_marked():
     measured[20, 30] += 70
     flow = relaxed(measured)
     assert np.argwhere(flow.inferred).tolist() == [[20, 30]]
-    assert error(flow.angle, GENTLE).max() < 0.2
+    assert angle_error(flow.angle, GENTLE).max() < 0.2
 
 
 def test_free_edges_and_large_holes_stay_where_they_are():
@@ -100,7 +101,7 @@ def test_the_papers_step_gives_the_same_flow():
     measured = spoiled(GENTLE, jitter=5, outliers=0.3)
     for delta in 0.25, 1e-6:
         assert (
-            error(relaxed(measured, delta=delta).angle, relaxed(measured).angle) < 1
+            angle_error(relaxed(measured, delta=delta).angle, relaxed(measured).angle) < 1
         ).mean() > 0.99
 
 
@@ -108,7 +109,7 @@ def test_the_papers_step_gives_the_same_flow():
 def test_a_discontinuity_in_orientation_is_kept(jump):
     across = X + 0.3 * Y
     truth = GENTLE + jump * (across > 0)
-    errors = error(relaxed(spoiled(truth, jitter=5, outliers=0.1, missing=0.1)).angle, truth)
+    errors = angle_error(relaxed(spoiled(truth, jitter=5, outliers=0.1, missing=0.1)).angle, truth)
     assert np.nanmean(errors[(abs(across) > 0.5) & (abs(across) < 3)]) < 3
     assert np.isfinite(errors).all()
 
@@ -131,21 +132,21 @@ def test_a_singularity_is_kept(charge):
     loop = flow.angle[27:37, 27:37]
     around = np.r_[loop[-1], loop[::-1, -1], loop[0, ::-1], loop[:, 0]]
     assert np.sum((np.diff(around) + 90) % 180 - 90) == pytest.approx(360 * charge, abs=0.1)
-    assert error(flow.angle, truth)[(RADIUS > 2) & (RADIUS < 8)].mean() < 4
+    assert angle_error(flow.angle, truth)[(RADIUS > 2) & (RADIUS < 8)].mean() < 4
 
 
 @pytest.mark.parametrize("turns", [(0, 45), (0, 90), (0, 60, 120)])
 def test_overlapping_flows_are_kept_apart(turns):
     truths = np.array([GENTLE + turn for turn in turns])
     flow = relaxed(*(spoiled(t, 4, 0.1, 0.2, seed=seed) for seed, t in enumerate(truths)))
-    close = error(flow.fields["angle"][:, None], truths) < 5
+    close = angle_error(flow.fields["angle"][:, None], truths) < 5
     assert close.any(axis=0).all(axis=0).mean() > 0.97
 
 
 def test_a_hole_in_one_of_two_flows_is_filled():
     hole = RADIUS < 3
     flow = relaxed(GENTLE, np.where(hole, np.nan, GENTLE + 70))
-    assert error(flow.fields["angle"], GENTLE + 70).min(axis=0).max() < 0.5
+    assert angle_error(flow.fields["angle"], GENTLE + 70).min(axis=0).max() < 0.5
     assert np.array_equal(flow.fields["inferred"].any(axis=0), hole)
 
 
@@ -162,7 +163,7 @@ def test_shading_is_kept_on_a_smooth_surface_and_rejected_on_a_textured_one():
     image = np.exp(-((x + 60) ** 2 + y**2) / 150**2)
     texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=x.shape), 2)
     flow = tf.relax_flow(tf.estimate_flow(image + (x > 0) * texture, mode="shading")).dense()
-    errors = error(flow.angle, np.degrees(np.arctan2(y, x + 60)) + 90)[x < -20]
+    errors = angle_error(flow.angle, np.degrees(np.arctan2(y, x + 60)) + 90)[x < -20]
     assert (errors < 3).mean() > 0.9
     assert np.isfinite(flow.angle[x > 20]).mean() < 0.05
 
@@ -184,7 +185,7 @@ def test_curvatures_are_equation_3(period, pixel_size):
     expected = 1j / position.conj() * np.exp(-1j * np.radians(flow.angle))
     ring = (RADIUS > 10) & (RADIUS < 28)
     assert (abs(flow.kappa_t + 1j * flow.kappa_n - expected) * abs(position))[ring].mean() < 0.08
-    assert error(flow.angle, truth, period)[ring].mean() < 0.3
+    assert angle_error(flow.angle, truth, period)[ring].mean() < 0.3
     assert np.nanmin(flow.angle) >= 0
     assert np.nanmax(flow.angle) < period
 
@@ -192,7 +193,7 @@ def test_curvatures_are_equation_3(period, pixel_size):
 def test_a_period_of_360_tells_head_from_tail():
     truth = GENTLE + 180 * (X > 0)
     flipped = np.random.default_rng(0).random(X.shape) < 0.08
-    errors = error(relaxed(truth + 180 * flipped, period=360).angle, truth, 360)
+    errors = angle_error(relaxed(truth + 180 * flipped, period=360).angle, truth, 360)
     assert errors[abs(X) > 3].max() < 1
 
 

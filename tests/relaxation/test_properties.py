@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from common import agreement, angle_error, with_fields
 from numpy.testing import assert_allclose, assert_array_equal
-from relaxation.fields import GENTLE, POINTS, RADIUS, X, Y, error, relaxed, spoiled, with_fields
+from relaxation.fields import GENTLE, POINTS, RADIUS, X, Y, relaxed, spoiled
 
 import napari_textureflow as tf
 from napari_textureflow.engine.relaxation import halo
@@ -18,17 +19,13 @@ HARD = spoiled(np.degrees(np.angle(POINTS - 9)) / 2 + 50 * (Y > 12), 8, 0.3, 0.1
 HOLE = abs(POINTS - 15) < 3
 
 
-def agreement(first, second, period=180):
-    return ((error(first, second, period) < 1) | (np.isnan(first) & np.isnan(second))).mean()
-
-
 @pytest.mark.parametrize("period", [360, 180, 90, 60])
 def test_mirroring_and_quarter_turns_commute(period):
     expected = relaxed(HARD, period=period).angle
     mirrored = -relaxed(-HARD[::-1], period=period).angle[::-1]
     turned = np.rot90(relaxed(np.rot90(HARD) + 90, period=period).angle, -1) - 90
-    assert agreement(mirrored, expected, period) > 0.995
-    assert agreement(turned, expected, period) > 0.995
+    assert agreement(mirrored, expected, period=period) > 0.995
+    assert agreement(turned, expected, period=period) > 0.995
 
 
 def test_a_tile_with_its_halo_agrees_with_the_whole():
@@ -63,7 +60,7 @@ def test_quantities_follow_their_direction():
     before = with_fields(flow, **carried, **passing)
     after = tf.relax_flow(before)
 
-    assert error(after.angle, GENTLE + 80).max() < 1
+    assert angle_error(after.angle, GENTLE + 80).max() < 1
     assert_allclose(after.fields["strength"], np.broadcast_to(shares[::-1], sizes.shape), rtol=1e-5)
     for name in ("spacing", "scale"):
         assert_array_equal(after.fields[name][:, ~HOLE], sizes[::-1, ~HOLE])
@@ -82,7 +79,7 @@ def test_each_texture_keeps_its_place_and_period():
     flow = tf.relax_flow(with_fields(flow, texture=texture[None]))
     assert_array_equal(flow.texture, 1 + second)
     assert (flow.angle < periods).all()
-    assert error(flow.angle, truth, periods).mean() < 0.5
+    assert angle_error(flow.angle, truth, periods).mean() < 0.5
 
 
 def test_directions_are_ranked_without_gaps():

@@ -7,7 +7,7 @@ matched from cell to cell along the tree that joins the cells that are most alik
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 from scipy import ndimage as ndi
@@ -19,7 +19,7 @@ from ..engine.analysis.families import hand_down
 from ..progress import Progress
 from .blocks import Block, Frame
 from .resolution import measuring_step, strides
-from .weights import Weights, flow_period
+from .weights import Weights, flow_period, phasor
 
 _BINS = 36
 _CELL_STEPS = 4
@@ -27,6 +27,11 @@ _MOST_CELLS = 512
 #: A peak needs this share of its cell's highest, and a family this share of the frame's weight.
 _LEAST_PEAK = 0.15
 _LEAST_FAMILY = 0.02
+#: Scattered fibres of one family also cross, but now on one side and now on the other. Averaged
+#: over this many cells, as a Gaussian's sigma, the two false families then draw together.
+_POOLED_CELLS = 8
+#: They are one if that leaves them under this share of their gap, and of the period, apart.
+_LASTING_GAP, _CLOSE = 0.7, 1 / 6
 
 
 @dataclass(frozen=True)
@@ -53,15 +58,10 @@ class Families:
             counts[window] += part
             by_rank += ranks
         counts = ndi.gaussian_filter(counts, 1, mode=("constant", "constant", "wrap"))
-        peaks, heights = _find_peaks(
-            counts, max((by_rank > _LEAST_FAMILY / 2 * by_rank[0]).sum(), 1)
-        )
-        peaks = _link_peaks(peaks, heights)
-        at_peaks = np.take_along_axis(counts, (np.nan_to_num(peaks) * _BINS).astype(int), axis=-1)
-        weight = (at_peaks * np.isfinite(peaks)).sum(axis=(0, 1))
-        heaviest = np.argsort(-weight, kind="stable")
-        kept = heaviest[weight[heaviest] >= _LEAST_FAMILY * weight.sum()]
-        peaks = np.moveaxis(peaks, -1, 0)[kept if weight.any() else kept[:1]]
+        most = max((by_rank > _LEAST_FAMILY / 2 * by_rank[0]).sum(), 1)
+        peaks = _heaviest_families(counts, most)
+        while any(_are_one(*pair) for pair in combinations(peaks, 2)):
+            peaks = _heaviest_families(counts, len(peaks) - 1)
         return cls(peaks if before is None else _renumber(peaks, before.peaks), cell, period)
 
     def __len__(self) -> int:
@@ -91,6 +91,30 @@ def _histograms(
     counts = np.bincount(index.ravel(), weights.shares.ravel(), np.prod(shape))
     window = slice(rows[0], rows[-1] + 1), slice(cols[0], cols[-1] + 1)
     return window, counts.reshape(shape).astype(np.float32), weights.present.sum(axis=(1, 2))
+
+
+def _heaviest_families(counts: Array, most: int) -> Array:
+    """`Families.peaks` for up to `most` families, the heaviest first."""
+    peaks = _link_peaks(*_find_peaks(counts, most))
+    at_peaks = np.take_along_axis(counts, (np.nan_to_num(peaks) * _BINS).astype(int), axis=-1)
+    weight = (at_peaks * np.isfinite(peaks)).sum(axis=(0, 1))
+    heaviest = np.argsort(-weight, kind="stable")
+    kept = heaviest[weight[heaviest] >= _LEAST_FAMILY * weight.sum()]
+    families: Array = np.moveaxis(peaks, -1, 0)[kept if weight.any() else kept[:1]]
+    return families
+
+
+def _are_one(first: Array, second: Array) -> bool:
+    """Whether two families' peaks differ only by the scatter of single fibres."""
+    phasors = phasor(np.stack([first, second]), 1)
+    pooled = ndi.gaussian_filter(phasors, _POOLED_CELLS, axes=(1, 2))
+    return _mean_gap(*pooled) < min(_LASTING_GAP * _mean_gap(*phasors), _CLOSE)
+
+
+def _mean_gap(first: Array, second: Array) -> float:
+    """Between two planes of phasors, in periods, where both are present."""
+    turns = first * second.conj()
+    return float(abs(turns * np.angle(turns)).sum() / (2 * np.pi * abs(turns).sum() + 1e-30))
 
 
 def _find_peaks(counts: Array, most: int) -> tuple[Array, Array]:
