@@ -141,9 +141,11 @@ class Settings(BaseModel):
             temporary.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read what `save` wrote."""
-        return cls.model_validate_json(Path(path).read_text(encoding="utf-8-sig"))
+    def load(cls, path: str | Path) -> "Settings":
+        """Read what `save` wrote, or the settings alone from a file of the widget or a study."""
+        from .recipe import Recipe
+
+        return Recipe.load(path).settings
 
 
 # These two drop the error of a conversion, so that a round trip gives back the very same length.

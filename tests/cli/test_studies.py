@@ -122,9 +122,31 @@ def test_a_study_counts_defects_at_one_radius():
     run("summarize 1.tflow 2.tflow 4.tflow -o t.csv --defects")
     radii = pd.read_csv("t-defects.csv").radius
     assert len(radii) == 3
-    assert radii[0] == radii[1]
+    flows = [tf.Flow.load(f"{step}.tflow") for step in (1, 2, 4)]
+    assert set(radii) == {tf.choose_radius(flows)}
     run("summarize 1.tflow 2.tflow 4.tflow -o t.csv --defects --defect-radius 12")
     assert set(pd.read_csv("t-defects.csv").radius) == {12}
+
+
+def test_a_long_study_has_the_radius_of_the_api_and_outlasts_a_damaged_flow():
+    rows, cols = np.indices((40, 40)) - 19.5
+    half_turn = np.degrees(np.arctan2(-rows, cols)) / 2
+    flows = [tf.Flow.from_angles(half_turn, step=step) for step in (3, 1, 2, 1, 1, 4)]
+    Path("flows").mkdir()
+    for number, flow in enumerate(flows):
+        flow.save(f"flows/{number}.tflow.zarr")
+    run("summarize flows -o t.csv --defects")
+    assert list(pd.read_csv("t-defects.csv").radius) == [tf.choose_radius(flows)] * 6
+    Path("flows/0.tflow.zarr/angle/c/0/0/0").write_bytes(b"damaged")
+    assert "0.tflow.zarr is damaged" in run("summarize flows -o t.csv --defects", status=1)
+    radii = pd.read_csv("t-defects.csv").radius
+    assert (len(radii), radii.nunique()) == (5, 1)
+
+
+def test_a_studys_file_loads_as_settings():
+    write("in/a.tif", stripes(30))
+    run("estimate in -o out")
+    assert tf.Settings.load("out/textureflow-settings.json") == tf.Flow.load("out/a.tflow").settings
 
 
 def test_masks_labels_and_plots_beside_the_images_are_not_measured():

@@ -9,7 +9,8 @@ import numpy as np
 from .. import angles
 from ..flow import Flow
 from ..progress import Progress, part, silent
-from .resolution import grain, measuring_step, thinned
+from ..sampling import spread
+from .resolution import grain, measuring_step, middle, thinned
 from .tables import check_length, make_table, require_frame
 from .windings import Director
 
@@ -22,7 +23,7 @@ _RADII = 1.25 * np.sqrt(2) ** np.arange(7)
 #: second is. Pure noise keeps a quarter.
 _NOISY, _STABLE = 0.45, 0.72
 #: The radius is chosen from this many frames, and this many rows and columns in the middle of each.
-_SAMPLED_FRAMES = 4
+SAMPLED_FRAMES = 4
 _SAMPLED_SIDE = 768
 _BYTES_PER_POINT = 250
 
@@ -74,10 +75,11 @@ def choose_radius(flows: Sequence[Flow], *, progress: Progress = silent) -> floa
     """
     if len({flow.unit for flow in flows}) != 1:
         raise ValueError("Give one or more flows, all in the same unit of length.")
+    flows = spread(flows, SAMPLED_FRAMES)
     frames = [(flow, index) for flow in flows for index in np.ndindex(flow.frame_shape)]
-    sample = frames[:: math.ceil(len(frames) / _SAMPLED_FRAMES)]
+    sample = frames[:: math.ceil(len(frames) / SAMPLED_FRAMES)]
     directors = [
-        Director(_middle(flow.frame(*index)).compute(progress=part(progress, 0, 0)))
+        Director(_sampled_part(flow.frame(*index)).compute(progress=part(progress, 0, 0)))
         for flow, index in sample
     ]
     radii, counts = _RADII * max(grain(flow) * flow.pixel_length for flow in flows), []
@@ -96,10 +98,8 @@ def choose_radius(flows: Sequence[Flow], *, progress: Progress = silent) -> floa
     return radius
 
 
-def _middle(flow: Flow) -> Flow:
-    flow = thinned(flow, measuring_step(flow))
-    margins = (max(size - _SAMPLED_SIDE, 0) // 2 for size in flow.lattice.shape)
-    return flow.crop(*(slice(margin, margin + _SAMPLED_SIDE) for margin in margins))
+def _sampled_part(flow: Flow) -> Flow:
+    return middle(thinned(flow, measuring_step(flow)), _SAMPLED_SIDE)
 
 
 def _columns(director: Director, radius: float) -> dict[str, Any]:

@@ -20,6 +20,12 @@ def strides(flow: Flow, length: float) -> tuple[int, int]:
     return down, across
 
 
+def middle(flow: Flow, side: int) -> Flow:
+    """Up to `side` rows and columns of points, from the middle of the lattice."""
+    starts = (max(size - side, 0) // 2 for size in flow.lattice.shape)
+    return flow.crop(*(slice(start, start + side) for start in starts))
+
+
 def thinned(flow: Flow, step: float) -> Flow:
     """The flow at points about `step` pixels apart, or at all its points if they are sparser."""
     (rows, cols), (down, across) = flow.lattice.shape, strides(flow, step)

@@ -4,12 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
-from statistics import median
 from typing import Literal
 
 import pandas as pd
 
+from ..analysis.boundary import angle_to_boundary
+from ..analysis.defects import SAMPLED_FRAMES, choose_radius, find_defects
+from ..analysis.distribution import angle_distribution
+from ..analysis.regions import find_regions
+from ..analysis.summary import summarize
 from ..arrays import AnyArray
 from ..flow import Flow
 from ..image import same_length
@@ -17,7 +22,7 @@ from ..io import flows, orientationj
 from ..io.images import read_labels
 from ..io.tables import save_table
 from ..progress import Progress, part
-from ..sampling import CROPS, spread
+from ..sampling import spread
 from ..settings import Settings
 from .inputs import Companions, absolute, find_flows, stem
 from .outputs import Origin, make_room, relative_places
@@ -67,7 +72,7 @@ def summarize_files(
     places, folders = relative_places(inputs), _folder_names(list(origins.values()))
     names = _export_names(places)
     if analysis.defects and analysis.defect_radius is None and len(inputs) > 1:
-        analysis = replace(analysis, defect_radius=_shared_radius(inputs))
+        analysis = replace(analysis, defect_radius=_study_radius(inputs))
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
     counted: list[tuple[Origin, Flow]] = []
 
@@ -99,17 +104,20 @@ def _origin(path: Path) -> Origin:
     return own
 
 
-def _shared_radius(inputs: Sequence[Path]) -> float | None:
-    """The median of the flows' own radii, since counts of defects compare only at one radius."""
-    from ..analysis.defects import find_defects
+def _study_radius(inputs: Sequence[Path]) -> float | None:
+    """One radius for all flows, so that their counts of defects compare; None if units differ."""
+    sample = list(islice(_readable(inputs), SAMPLED_FRAMES))
+    return choose_radius(sample) if len({flow.unit for flow in sample}) == 1 else None
 
-    radii: dict[str, list[float]] = defaultdict(list)
-    for path in spread(inputs, CROPS):
+
+def _readable(inputs: Sequence[Path]) -> Iterator[Flow]:
+    """The flows that a radius can be chosen from, an even spread first."""
+    for path in dict.fromkeys([*spread(inputs, SAMPLED_FRAMES), *inputs]):
         with suppress(OSError, ValueError):  # reported when its turn comes
             flow = Flow.load(path)
-            middle = flow.frame(*(size // 2 for size in flow.frame_shape))
-            radii[flow.unit] += list(find_defects(middle)["radius"][:1])
-    return median(found) if len(radii) == 1 and (found := radii.popitem()[1]) else None
+            if flow.is_lazy:  # its damage shows only when it is read
+                choose_radius([flow])
+            yield flow
 
 
 def _folder_names(origins: Sequence[Origin]) -> dict[Path, str]:
@@ -129,8 +137,6 @@ def _export_names(places: dict[Path, Path]) -> dict[Path, Path]:
 
 def _regions(flow: Flow, labels: Path | None, analysis: Analysis) -> AnyArray | None:
     if analysis.regions:
-        from ..analysis.regions import find_regions
-
         return find_regions(flow)
     return read_labels(labels) if labels else None
 
@@ -138,21 +144,13 @@ def _regions(flow: Flow, labels: Path | None, analysis: Analysis) -> AnyArray | 
 def _tables(
     flow: Flow, labels: AnyArray | None, analysis: Analysis, progress: Progress
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    from ..analysis.summary import summarize
-
     yield "summary", summarize(flow, labels, by=analysis.by, progress=part(progress, 0.0, 0.6))
     if analysis.boundary:
-        from ..analysis.boundary import angle_to_boundary
-
         yield "boundary", angle_to_boundary(flow, labels, progress=part(progress, 0.6, 0.7))
     if analysis.defects:
-        from ..analysis.defects import find_defects
-
         radius = analysis.defect_radius
         yield "defects", find_defects(flow, radius=radius, progress=part(progress, 0.7, 0.9))
     if analysis.distribution:
-        from ..analysis.distribution import angle_distribution
-
         yield "distribution", angle_distribution(flow, labels, progress=part(progress, 0.9, 1.0))
 
 
@@ -171,7 +169,6 @@ def _export(
         histogram = orientationj.distribution_table(flow)
         save_table(histogram, target("orientationj", "-distribution.csv"))
     if analysis.rose:
-        from ..analysis.distribution import angle_distribution
         from ..pictures.plots import save_distribution
 
         frames = angle_distribution(flow, None if labels is None else labels > 0)
@@ -179,15 +176,15 @@ def _export(
         save_distribution(target("roses", f"-rose.{analysis.rose}"), mean, title=name.as_posix())
 
 
-def _unlike(flows: Sequence[Flow]) -> Iterator[str]:
+def _unlike(counted: Sequence[Flow]) -> Iterator[str]:
     """Reasons for which the rows of the table may not be fit to compare."""
-    if len({(_as_asked(flow.settings), flow.relaxed) for flow in flows}) > 1:
+    if len({(_as_asked(flow.settings), flow.relaxed) for flow in counted}) > 1:
         yield "These flows were not all made with the same settings; see the settings column."
-    if len({flow.textures for flow in flows}) > 1:
+    if len({flow.textures for flow in counted}) > 1:
         yield "These flows were not all made with the same patches."
-    if len(units := {flow.unit for flow in flows}) > 1:
+    if len(units := {flow.unit for flow in counted}) > 1:
         yield f"The lengths are in different units: {', '.join(sorted(units))}."
-    sizes = [flow.pixel_length for flow in flows if flow.settings.lengths_in == "pixels"]
+    sizes = [flow.pixel_length for flow in counted if flow.settings.lengths_in == "pixels"]
     if len(units) == 1 and sizes and not same_length(min(sizes), max(sizes)):
         yield (
             "The pixel sizes differ, but the settings are in pixels, so the images were measured "

@@ -8,6 +8,7 @@ from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 from napari.layers import Layer, Vectors
 
+from ..analysis.resolution import middle
 from ..angles import AXIAL
 from ..flow import Flow
 from ..graph import as_dask
@@ -192,12 +193,7 @@ def _relax(
     relaxed = relax_flow(flow, settings=settings, progress=progress, on_iteration=on_iteration)
     if flow.is_lazy:
         waiting = part(progress, 0.0, 0.0)
-        sample = _middle(flow).compute(progress=waiting)
+        frame = flow.frame(*(size // 2 for size in flow.frame_shape))
+        sample = middle(frame, _PLOTTED_SIDE).compute(progress=waiting)
         relax_flow(sample, settings=settings, progress=waiting, on_iteration=on_iteration)
     return finish(relaxed, path, progress)
-
-
-def _middle(flow: Flow) -> Flow:
-    starts = [max(size - _PLOTTED_SIDE, 0) // 2 for size in flow.lattice.shape]
-    rows, cols = (slice(start, start + _PLOTTED_SIDE) for start in starts)
-    return flow.frame(*(size // 2 for size in flow.frame_shape)).crop(rows, cols)
