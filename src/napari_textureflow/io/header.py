@@ -125,10 +125,11 @@ def require_version(found: object, known: int, path: str | Path) -> None:
 
 
 def first_problem(error: ValidationError) -> str:
-    """One line about what pydantic refused."""
+    """One line about what pydantic refused, without its links and type codes."""
     problem = error.errors()[0]
     where = ".".join(map(str, problem["loc"]))
-    return f"{where}: {problem['msg']}" if where else problem["msg"]
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{where}: {message}" if where else message
 
 
 def _from_numpy(value: object) -> Any:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..angles import AXIAL
 from ..arrays import Array
-from ..fields import FIELDS
+from ..fields import FIELDS, MAX_TEXTURES
 from ..flow import Flow, Texture
 from ..progress import Progress, part
 from ..vectors import flow_from_vectors, frame_labels, vector_table
@@ -105,7 +105,7 @@ def _attributes(columns: dict[str, Array], table: TextTable) -> dict[str, Any]:
         raise ValueError(
             f"{table.path} is not in UTF-8, so its unit is lost. Save it as CSV UTF-8."
         )
-    count = int(numbers.clip(1, 255).max(initial=1))
+    count = int(numbers.clip(1, MAX_TEXTURES).max(initial=1))
     return {
         "pixel_size": (height or width or 1.0, width or height or 1.0),
         "unit": unit,

@@ -4,7 +4,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..angles import AXIAL, from_vector
-from ..arrays import Floats
+from ..arrays import Array, Floats
+
+_HOLE = 0.55  # as a share of the wheel's width
+
+
+def to_bytes(levels: Array) -> Array:
+    """Levels from 0 to 1 as an 8-bit image."""
+    image: Array = np.rint(255 * levels.clip(0, 1)).astype(np.uint8)
+    return image
 
 
 def angle_colours(angle: ArrayLike, period: ArrayLike = AXIAL) -> Floats:
@@ -25,10 +33,10 @@ def angle_palette(count: int = 65) -> Floats:
     return angle_colours(np.linspace(0, 1, count), 1.0)
 
 
-def colour_wheel(size: int = 128, period: float = AXIAL, *, hole: float = 0.55) -> Floats:
+def colour_wheel(size: int = 128, period: float = AXIAL) -> Floats:
     """An RGBA ring, `size` pixels wide, on which each direction from the centre has its colour."""
     offsets = np.moveaxis(np.indices((size, size)), 0, -1) - (size - 1) / 2
     radius = np.linalg.norm(offsets, axis=-1)
     wheel = angle_colours(from_vector(offsets), period)
-    wheel[..., 3] = np.minimum(size / 2 - radius, radius - hole * size / 2 + 1).clip(0, 1)
+    wheel[..., 3] = np.minimum(size / 2 - radius, radius - _HOLE * size / 2 + 1).clip(0, 1)
     return wheel

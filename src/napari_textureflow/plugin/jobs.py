@@ -24,6 +24,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from ..io.header import first_problem
 from ..progress import Cancelled, Progress
 
 Result = TypeVar("Result")
@@ -262,10 +263,9 @@ def wait_for(text: str, work: Callable[[], Result]) -> Result | None:
 
 
 def explain(error: BaseException) -> str:
-    """An error's message, without pydantic's links and type codes."""
+    """An error's message, in one line."""
     if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        return ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
+        return first_problem(error)
     return str(error) or type(error).__name__
 
 

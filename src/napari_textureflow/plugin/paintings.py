@@ -11,7 +11,7 @@ from ..angles import AXIAL, to_vector
 from ..arrays import Array
 from ..patch import Patch
 from ..pictures.backdrop import brightness, display_range
-from ..pictures.colours import colour_wheel
+from ..pictures.colours import colour_wheel, to_bytes
 
 _Align = Qt.AlignmentFlag
 _LINE_COLOUR = "#56b4e9"
@@ -41,7 +41,7 @@ class Thumbnail(_Painting):
         colours = np.atleast_3d(patch.pixels)[::stride, ::stride, :3]
         mask = patch.mask[::stride, ::stride]
         levels = brightness(colours, display_range(colours[mask])) * np.ones(3)
-        self._image = _as_image(np.dstack([levels, mask]))
+        self._image = as_image(to_bytes(np.dstack([levels, mask])))
         self._size = np.multiply(patch.mask.shape, patch.pixel_size or 1.0)
         self._rays = to_vector(np.arange(direction, direction + 360, period))
         self._colour = QColor(colour)
@@ -74,7 +74,7 @@ class Wheel(_Painting):
     def show_periods(self, periods: set[float]) -> None:
         """Explain a flow whose textures have these periods."""
         self._period = max(periods)
-        self._image = _as_image(colour_wheel(6 * self.RADIUS, self._period))
+        self._image = as_image(to_bytes(colour_wheel(6 * self.RADIUS, self._period)))
         self.update()
 
     def paint(self, painter: QPainter, area: QRectF) -> None:
@@ -130,7 +130,7 @@ class ConsistencyPlot(_Painting):
         painter.drawPoints(points)
 
 
-def _as_image(rgba: Array) -> QImage:
-    data = np.ascontiguousarray(np.rint(rgba * 255), np.uint8)
-    height, width = data.shape[:2]
-    return QImage(data.tobytes(), width, height, 4 * width, QImage.Format.Format_RGBA8888).copy()
+def as_image(rgba: Array) -> QImage:
+    """A Qt image of RGBA bytes ``(height, width, 4)``."""
+    height, width = rgba.shape[:2]
+    return QImage(rgba.tobytes(), width, height, 4 * width, QImage.Format.Format_RGBA8888).copy()

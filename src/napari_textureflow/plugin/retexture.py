@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..flow import Flow
 from ..patch import Patch
 from ..pictures.backdrop import brightness, display_range
+from ..pictures.colours import to_bytes
 from ..progress import Progress
 from ..synthesis import MAGNIFICATIONS, synthesize
 from .flow_box import FlowBox
@@ -79,10 +80,8 @@ def _with_alpha(coat: Array, patch: Patch, flow: Flow) -> Array:
     rgba = np.empty((*flow.frame_shape, *flow.image_shape, 4), np.uint8)
     limits = (0, 255) if coat.dtype == np.uint8 else display_range(patch.pixels[patch.mask])
     for index in np.ndindex(flow.frame_shape):
-        rgba[index][..., :3] = np.rint(
-            255 * brightness(np.atleast_3d(coat[index])[..., :3], limits)
-        )
-        rgba[index][..., 3] = np.rint(255 * _opacity(flow.frame(*index)))
+        rgba[index][..., :3] = to_bytes(brightness(np.atleast_3d(coat[index])[..., :3], limits))
+        rgba[index][..., 3] = to_bytes(_opacity(flow.frame(*index)))
     return rgba
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..arrays import Array
-from .sample import to_bytes
+from ..pictures.colours import to_bytes
 
 #: From x and y in pixels, with y up, to RGB levels from 0 to 1.
 Painter = Callable[[Array, Array, np.random.Generator], Array]

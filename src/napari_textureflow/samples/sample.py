@@ -32,9 +32,3 @@ def places(size: int) -> Array:
     """Each pixel as x + iy, y up, from -1 to 1 across a square image."""
     steps = np.linspace(-1, 1, size, dtype=np.float32)
     return steps - 1j * steps[:, None]
-
-
-def to_bytes(levels: Array) -> Array:
-    """Levels from 0 to 1 as an 8-bit image."""
-    image: Array = np.rint(255 * levels.clip(0, 1)).astype(np.uint8)
-    return image

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from ..angles import from_vector, wrap
-from .sample import Sample, places, to_bytes
+from ..pictures.colours import to_bytes
+from .sample import Sample, places
 
 _LAMP = (-0.45, 0.55, 0.7)
 # The centre, the radius, the elongation and the tilt of each pebble, the farthest first.

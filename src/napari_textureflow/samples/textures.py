@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from ..angles import wrap
 from ..arrays import Array
 from ..flow import Flow
+from ..pictures.colours import to_bytes
 from .patterns import TEXTURES
-from .sample import Sample, places, to_bytes
+from .sample import Sample, places
 
 _BOX_SIDE = 64
 

@@ -21,7 +21,7 @@ from ...flow import Flow
 from ...graph import as_dask
 from ...lattice import Lattice
 from ...pictures.backdrop import display_range
-from ...pictures.colours import angle_colours, colour_wheel
+from ...pictures.colours import angle_colours, colour_wheel, to_bytes
 from ...pictures.strokes import View, thin
 from ...pictures.survey import colour_survey, survey_colours
 from ...progress import Progress
@@ -126,7 +126,7 @@ def _wheel(scene: Scene) -> LayerData:
     lattice = Lattice((_WHEEL_SIDE, _WHEEL_SIDE), (down, across), origin)
     placement = Placement.of_flow(flow).of_cells(lattice).last_axes(2)
     options = {"name": f"{scene.name} colour wheel", "rgb": True, "interpolation2d": "linear"}
-    wheel = np.rint(255 * colour_wheel(_WHEEL_SIDE, flow.period)).astype(np.uint8)
+    wheel = to_bytes(colour_wheel(_WHEEL_SIDE, flow.period))
     return wheel, placement.as_options() | options, "image"
 
 

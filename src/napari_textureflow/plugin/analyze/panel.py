@@ -20,7 +20,7 @@ from ..drawing import Drawing
 from ..flow_box import FlowBox
 from ..jobs import Runner
 from ..outputs import LayerData
-from ..panel import LayerBox, Panel
+from ..panel import LayerBox, Panel, let_shrink
 from ..patches import is_patch_layer
 from ..placement import Placement, Sight
 from ..products import image_of, show_products
@@ -75,7 +75,7 @@ class Analyze(Panel):
         self.measure = ComboBox(
             choices=[(one.title, one) for one in MEASURES], tooltip="What the table shows."
         )
-        self.measure.native.setSizeAdjustPolicy(self.flow.native.sizeAdjustPolicy())
+        let_shrink(self.measure)
         self.draw_button = self.button(
             "Draw regions", self.draw_regions, "Drag on the image to outline each region."
         )

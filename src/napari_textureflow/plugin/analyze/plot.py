@@ -14,6 +14,7 @@ from qtpy.QtWidgets import QWidget
 from ...arrays import Array
 from ...progress import Progress
 from ..jobs import BAD_INPUT, Worker
+from ..paintings import as_image
 from .subject import Subject
 
 _HEIGHT = 165
@@ -95,7 +96,7 @@ class Plot(QWidget):
 
         def show(outcome: Future[Array]) -> None:
             try:
-                self._image = _as_image(outcome.result())
+                self._image = as_image(outcome.result())
             except BAD_INPUT:  # the table has met the same fault, and reports it
                 self._image = None
             self.update()
@@ -118,8 +119,3 @@ def _render(
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())
-
-
-def _as_image(rgba: Array) -> QImage:
-    height, width = rgba.shape[:2]
-    return QImage(rgba.tobytes(), width, height, 4 * width, QImage.Format.Format_RGBA8888).copy()
