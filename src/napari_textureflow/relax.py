@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .arrays import Fields
-from .engine import relaxation
+from .engine.relaxation import HALO, relax_plane, relaxed_names
 from .flow import Flow
 from .progress import Progress, part, silent
 from .settings import RELAXATION, Settings
@@ -58,10 +58,9 @@ def relax_flow(
         tuple(texture.period for texture in flow.textures),
         settings.converted("pixels", flow.pixel_length),
     )
-    halo = relaxation.halo(job.settings, job.pitch)
-    rows, cols = (Cut(flow.lattice.shape[axis], _tile_side(flow, axis), halo) for axis in (0, 1))
-    names, directions = relaxation.relaxed_layout(tuple(flow.fields), len(flow.fields["angle"]))
-    tiling = Tiling(flow.frame_shape, rows, cols, names, directions)
+    rows, cols = (Cut(flow.lattice.shape[axis], _tile_side(flow, axis), HALO) for axis in (0, 1))
+    names = relaxed_names(flow.fields)
+    tiling = Tiling(flow.frame_shape, rows, cols, names, len(flow.fields["angle"]))
     progress(0.0)
     if on_iteration is not None and not flow.is_lazy:
         watched = replace(job, on_iteration=on_iteration)
@@ -72,8 +71,8 @@ def relax_flow(
             middle = [size // 2 for size in tiling.grid]
             tiling.run_at(middle, watched.relax, flow.fields, part(progress, 0.0, share))
             progress = part(progress, share, 1.0)
-    if isinstance(flow.fields, PendingFields) and flow.fields.can_continue(halo, TILE_SIDE):
-        fields = flow.fields.continued(job.relax, halo, names)
+    if isinstance(flow.fields, PendingFields) and flow.fields.can_continue(HALO, TILE_SIDE):
+        fields = flow.fields.continued(job.relax, HALO, names)
     else:
         fields = tiling.run(job.relax, flow.fields, progress)
     return flow.replace(fields=fields, settings=settings, relaxed=True)
@@ -87,7 +86,7 @@ class _Job:
     on_iteration: Callable[[float], None] = silent
 
     def relax(self, fields: Fields, place: Place, progress: Progress) -> Fields:
-        return relaxation.relax_plane(
+        return relax_plane(
             fields, self.pitch, self.periods, self.settings, progress, self.on_iteration
         )
 

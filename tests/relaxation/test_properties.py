@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from relaxation.fields import GENTLE, POINTS, RADIUS, X, Y, relaxed, spoiled
 
 import napari_textureflow as tf
-from napari_textureflow.engine.relaxation import halo
+from napari_textureflow.engine.relaxation import HALO
 from napari_textureflow.engine.runtime import one_thread
 from napari_textureflow.fields import FIELDS
 from napari_textureflow.flow import Texture
@@ -30,7 +30,7 @@ def test_mirroring_and_quarter_turns_commute(period):
 
 def test_a_tile_with_its_halo_agrees_with_the_whole():
     wide = np.hstack([HARD, spoiled(GENTLE, 10, 0.65), spoiled(40 * np.sin(X / 2 + Y / 3), 5)])
-    margin = halo(tf.Settings(), (1, 1))
+    margin = HALO
     left, right = relaxed(wide[:, : 96 + margin]), relaxed(wide[:, 96 - margin :])
     joined = np.hstack([left.angle[:, :96], right.angle[:, margin:]])
     assert agreement(joined, relaxed(wide).angle) > 0.995

@@ -24,17 +24,13 @@ from .slots import elementwise
 
 #: What goes with a direction unchanged, and is taken from its neighbours where it is inferred.
 _CARRIED = ("scale", "spacing", "strength")
-_HALO = 32
+#: How many lattice points around a tile bear on it. Any influence from farther has died out.
+HALO = 32
 
 
-def relaxed_layout(names: Iterable[str], directions: int) -> tuple[tuple[str, ...], int]:
-    """The fields and the number of directions that `relax_plane` returns for such an input."""
-    return tuple(dict.fromkeys([*names, "kappa_t", "kappa_n", "inferred"])), directions
-
-
-def halo(settings: Settings, pitch: tuple[float, float]) -> int:
-    """How many lattice points around a tile bear on it. Any influence from farther has died out."""
-    return _HALO
+def relaxed_names(names: Iterable[str]) -> tuple[str, ...]:
+    """The fields that `relax_plane` returns when it is given these."""
+    return tuple(dict.fromkeys([*names, "kappa_t", "kappa_n", "inferred"]))
 
 
 def relax_plane(
@@ -67,7 +63,7 @@ def relax_plane(
             textures.append(flows | {"texture": np.full_like(flows["point"], index + 1, np.uint8)})
             del flows
 
-    names, _ = relaxed_layout(fields, shape[0])
+    names = relaxed_names(fields)
     relaxed = ranked(textures, [name for name in names if FIELDS[name].per_direction], shape)
     progress(1.0)
     return {name: relaxed[name] if name in relaxed else fields[name].copy() for name in names}

@@ -10,7 +10,7 @@ from ...progress import Progress, part
 from ...settings import Settings
 from .compatibilities import RADIUS, Labels
 from .measurements import Measurements
-from .network import SAME_FLOW, State, expected_context, settle
+from .network import SAME_FLOW_CLASSES, State, expected_context, settle
 from .slots import Slots, closing, disc_sum, elementwise
 
 #: A gap is filled if a disc of this radius, in lattice points, does not fit in it. A gap that was
@@ -56,7 +56,7 @@ def label_flows(
     def run(slots: Slots, state: State, stage: Progress, fill: bool) -> Array:
         settle(slots, state, context, labels, settings, stage, on_iteration, fill=fill)
         orientation, count = state.nodes["orientation"], labels.orientations
-        return slots.distinct(state.alive, orientation, count, SAME_FLOW, state.support)
+        return slots.distinct(state.alive, orientation, count, SAME_FLOW_CLASSES, state.support)
 
     kept = run(measured.slots, start, part(progress, 0, 0.7), fill=False)
     counts = measured.slots.count(kept)

@@ -22,7 +22,7 @@ LEVELS = 8
 #: Each step is this much longer than the last, so that doubtful nodes make up their minds.
 GROWTH = 1.5
 #: Orientation classes this close, at one point, are one flow.
-SAME_FLOW = 4
+SAME_FLOW_CLASSES = 4
 #: The share of s_max by which a curvature class must beat the one that holds the confidence.
 LOYALTY = 0.04
 #: The least context, as a share of the neighbourhood, that a node is expected to have.
@@ -279,6 +279,6 @@ def _on_offer(
         # Slots of one point take turns, or two would take up the same flow.
         node = next_nodes[other] if other < slot else nodes[other]
         if node.level > 0:
-            for turn in range(-SAME_FLOW, SAME_FLOW + 1):
+            for turn in range(-SAME_FLOW_CLASSES, SAME_FLOW_CLASSES + 1):
                 offered &= ~(1 << ((node.orientation + turn) & (rule.table.shape[3] - 1)))
     return offered
