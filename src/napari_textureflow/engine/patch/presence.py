@@ -27,11 +27,11 @@ _OUTLINE = 3.0
 _SPILL, _MOST_SPILL = 0.35, 2.0
 #: No node alone is surer than these log odds.
 _SUREST = 4.0
-#: Where the texture and its surroundings differ in contrast, that settles doubtful nodes: within
-#: this many steps, with this weight, and by at most these log odds.
-_CONTRAST_REACH, _CONTRAST_WEIGHT, _MOST_BY_CONTRAST = 4.0, 1.5, 4.0
-#: Log contrast varies by about this much within one texture.
-_CONTRAST_SCATTER = 0.3
+#: Where the texture and its surroundings differ in contrast or brightness, that settles doubtful
+#: nodes: within this many steps, with this weight, and by at most `_SUREST`.
+_LOOK_REACH, _LOOK_WEIGHT = 4.0, 1.5
+#: Log contrast and brightness vary by about this much within one texture.
+_LOOK_SCATTER = 0.3
 
 
 class Appearance(NamedTuple):
@@ -104,7 +104,7 @@ def log_odds(
         odds += weight * cue
     spill = _SPILL * blur(odds.clip(0, 10), grid, grid, 3 * grid.step[0])
     odds = odds - spill.clip(max=_MOST_SPILL)
-    odds += _by_contrast(match, odds.clip(-_SUREST, _SUREST))
+    odds += _by_look(match, appearance, odds.clip(-_SUREST, _SUREST))
     odds = np.where(pooled(match, match.registered.contrast) > _FLAT, odds, -np.inf)
     costs = np.stack([odds.clip(-_SUREST, _SUREST), np.zeros_like(odds)], axis=-1, dtype=np.float32)
     outline = np.float32(_OUTLINE) * (1 - np.eye(2, dtype=np.float32))
@@ -141,19 +141,22 @@ def pooled(match: Match, values: Floats, steps: float = 1.2) -> Floats:
     return blur(values * known, grid, grid, sigma) / blur(known, grid, grid, sigma)
 
 
-def _by_contrast(match: Match, odds: Floats) -> Floats:
-    """How much likelier each node is than those nearby, from a local regression on log contrast.
+def _by_look(match: Match, appearance: Appearance, odds: Floats) -> Floats:
+    """How much likelier each node is than those nearby, by regression on contrast and brightness.
 
-    This keeps narrow parts of a bold texture, such as an animal's legs, and trims its halo.
+    This keeps narrow parts of a bold texture, such as an animal's legs, and stops leaks.
     """
-    contrast = np.log(pooled(match, match.registered.contrast, 0.6).clip(_FAINT))
-    mean, mean_odds, square, product = (
-        pooled(match, values, _CONTRAST_REACH)
-        for values in (contrast, odds, contrast**2, contrast * odds)
-    )
-    slope = (product - mean * mean_odds) / (square - mean**2 + _CONTRAST_SCATTER**2)
-    gain: Floats = _CONTRAST_WEIGHT * slope * (contrast - mean)
-    return gain.clip(-_MOST_BY_CONTRAST, _MOST_BY_CONTRAST)
+    contrast = pooled(match, match.registered.contrast, 0.6)
+    brightness = np.nan_to_num(appearance.colour.mean(axis=-1))
+    mean_odds, gain = pooled(match, odds, _LOOK_REACH), np.zeros_like(odds)
+    for look in (np.log(contrast.clip(_FAINT)), brightness):
+        mean, square, product = (
+            pooled(match, values, _LOOK_REACH) for values in (look, look**2, look * odds)
+        )
+        slope = (product - mean * mean_odds) / (square - mean**2 + _LOOK_SCATTER**2)
+        gain += _LOOK_WEIGHT * slope * (look - mean)
+    # What is faint gains nothing, or a blurred bush would stand out from the sky.
+    return gain.clip(-_SUREST, np.float32(_SUREST) * (contrast > _FAINT))
 
 
 def _colour_distance(example: Example, appearance: Appearance, contrast: Floats) -> Floats:
