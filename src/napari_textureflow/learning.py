@@ -9,6 +9,7 @@ import numpy as np
 from .arrays import Array, Floats
 from .engine.levels import Levels
 from .engine.measurer import Measurer
+from .engine.runtime import parallel_map
 from .image import Image, merged
 from .sampling import CROPS, Crop, crop_plane, sample_plane, spread
 from .settings import LENGTHS, Settings
@@ -70,7 +71,9 @@ class Learner:
             thin = _is_thin([mask for _, mask in crops if mask is not None])
             raws = [merged(raw, None if thin else mask, colour) for raw, mask in crops]
             levels = Levels.of(raws)
-            samples += [squared(levels.standardise(raw), plane.pixel_size) for raw in raws]
+            samples += [
+                squared(s, plane.pixel_size) for s in parallel_map(levels.standardise, raws)
+            ]
         # A frame may be masked whole; the engines learn nothing from a blank in its place.
         seen = [sample for sample in samples if not np.isnan(sample[0]).all()]
         measurer = self._prepare(seen or [np.zeros_like(samples[0])], plane.pixel_length)

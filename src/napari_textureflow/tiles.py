@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import AnyArray, Array, Fields
-from .engine.runtime import one_thread
+from .engine.runtime import in_bands, one_thread
 from .fields import FIELDS
 from .graph import as_dask, on_cluster_worker, require_memory, run_graph, task_progress
 from .progress import Progress, silent
@@ -227,7 +227,13 @@ def in_memory(fields: Mapping[str, AnyArray], progress: Progress) -> Fields:
 
 
 def _without_empty_directions(fields: Fields) -> Fields:
-    count = 1 + sum(not np.isnan(angle).all() for angle in fields["angle"][1:])
+    further = fields["angle"][1:]
+    axes = tuple(range(1, further.ndim))
+
+    def empty(start: int, stop: int) -> Array:
+        return np.asarray(np.isnan(further[..., start:stop, :]).all(axis=axes))
+
+    count = 1 + np.count_nonzero(~np.all(in_bands(empty, further.shape[-2]), axis=0))
     return {
         name: values[:count] if FIELDS[name].per_direction else values
         for name, values in fields.items()

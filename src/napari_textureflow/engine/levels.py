@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Array, Floats
-from .runtime import in_bands, kernel
+from .runtime import kernel, parallel_map
 
 _SAMPLE_SIZE = 1 << 14
 _TAIL = 0.005  # the share of pixels, at each end, that may be faulty
@@ -72,15 +72,16 @@ class Levels:
         """Standardise one channel into `plane`, and say whether any of it is masked."""
         offset = np.result_type(raw.dtype, np.float32).type(self.offset)
         height, width = raw.shape
+        rows = max(1, _BAND_PIXELS // width)
 
-        def convert(start: int, stop: int) -> Array:
-            band = plane[start:stop]
+        def convert(start: int) -> Array:
+            band = plane[start : start + rows]
             with np.errstate(over="ignore", invalid="ignore"):
-                np.divide(raw[start:stop] - offset, self.gain, out=band)
+                np.divide(raw[start : start + rows] - offset, self.gain, out=band)
             usual = (band >= self.low - 1) & (band <= self.high + 1)
             return np.asarray(np.flatnonzero(~usual) + start * width)
 
-        suspects = np.concatenate(in_bands(convert, height, most=max(1, _BAND_PIXELS // width)))
+        suspects = np.concatenate(parallel_map(convert, range(0, height, rows)))
         plane.ravel()[suspects] = mended = _mend(plane, suspects)
         return bool(np.isnan(mended).any())
 

@@ -5,9 +5,10 @@ own parallel loops would abort the process if two threads met in its workqueue l
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
@@ -65,17 +66,38 @@ def parallel_map(
     work: Callable[[Item], Result], items: Iterable[Item], progress: Progress = silent
 ) -> list[Result]:
     """``work(item)`` for each item, on every core. `progress` runs in the calling thread."""
-    items = list(items)
-    results = []
-    spread = THREADS > 1 and len(items) > 1 and not _serial.get()
-    futures = [_pool().submit(work, item) for item in items] if spread else []
+    waiting = deque(enumerate(items))
+    count = len(waiting)
+    results: dict[int, Result] = {}
+
+    def take_turns(report: Progress) -> None:
+        try:
+            while (taken := _take(waiting)) is not None:
+                results[taken[0]] = work(taken[1])
+                report(len(results) / count)
+        finally:
+            waiting.clear()  # after an error, the other threads stop too
+
+    # The caller works too: waking a thread for each item would cost as much as a small item.
+    helpers = 0 if _serial.get() else min(THREADS, count) - 1
+    futures = [_pool().submit(take_turns, silent) for _ in range(helpers)]
     try:
-        for index, item in enumerate(items):
-            results.append(futures[index].result() if spread else work(item))
-            progress((index + 1) / len(items))
+        with one_thread() if futures else nullcontext():
+            take_turns(progress)
     finally:
-        wait([future for future in futures if not future.cancel()])
-    return results
+        started = [future for future in futures if not future.cancel()]
+        wait(started)
+    for future in started:
+        future.result()
+    progress(1.0)
+    return [results[index] for index in range(count)]
+
+
+def _take(waiting: deque[Item]) -> Item | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def in_bands(
@@ -97,7 +119,7 @@ def in_bands(
 @cache
 def _pool() -> ThreadPoolExecutor:
     # Work that is already on the pool stays serial, or it would wait for its own thread.
-    return ThreadPoolExecutor(THREADS, "textureflow", initializer=_serial.set, initargs=(True,))
+    return ThreadPoolExecutor(THREADS - 1, "textureflow", _serial.set, (True,))
 
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits the pool without its threads

@@ -25,6 +25,7 @@ from .filters import (
     resample,
     resample_rows,
     resampling_taps,
+    rowwise,
 )
 
 #: The planes of a stack of moments: the energy, then cos and sin of 2, 4 and 6 times the angle
@@ -68,14 +69,20 @@ class Pyramid:
         coarse = self.grid(2 * grid.step[0])
         total = _LEVEL_BLUR * coarse.step[0]
         sigma = math.sqrt(total**2 - blurred**2)
-        down, across = (taps.weights.sum(axis=1) for taps in resampling_taps(grid, coarse, sigma))
-        coverage = np.outer(down, across)[None]
-        if np.isnan(pixels[0].min()):
-            known = np.isfinite(pixels[:1])
-            coverage = resample(known.astype(np.float32), grid, coarse, sigma)
-            pixels = np.where(known, pixels, np.float32(0))
-        coverage[coverage < 0.97] = np.nan
-        return resample(pixels, grid, coarse, sigma) / coverage, coarse, total
+        sums = resample(pixels, grid, coarse, sigma)
+        if not np.isnan(sums[0].min()):  # nothing is masked, so only the border cuts the taps
+            down, across = (t.weights.sum(axis=1) for t in resampling_taps(grid, coarse, sigma))
+            by_row = np.broadcast_to(down[:, None], coarse.shape)
+            return rowwise(lambda s, rows: _covered(s, rows * across), sums, by_row), coarse, total
+        known = rowwise(lambda plane: np.isfinite(plane).astype(np.float32), pixels[:1])
+        pixels = rowwise(lambda plane: np.where(np.isnan(plane), np.float32(0), plane), pixels)
+        sums, coverage = (resample(planes, grid, coarse, sigma) for planes in (pixels, known))
+        return rowwise(_covered, sums, coverage), coarse, total
+
+
+def _covered(sums: Floats, coverage: Floats) -> Floats:
+    """Means, masked where more than a trace of their pixels is missing."""
+    return np.asarray(sums / np.where(coverage < 0.97, np.float32(np.nan), coverage))
 
 
 def band_moments(

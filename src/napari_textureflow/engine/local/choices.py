@@ -153,11 +153,10 @@ def _check_lengths(settings: Settings) -> None:
 
 def _typical_energy(cells: Sequence[Floats], mode: str) -> tuple[float, float]:
     """The mean energy, held down where bright specks would make the rest faint, and the median."""
-    energy = np.concatenate([planes[ENERGY][planes[COVERAGE] > 0.5] for planes in cells])
+    energy = np.sort(np.concatenate([planes[ENERGY][planes[COVERAGE] > 0.5] for planes in cells]))
     if not len(energy):
         return _ROUNDING, _ROUNDING
     ranks = [len(energy) // 2, int(0.9 * len(energy))]
-    energy.partition(ranks)
     mean, (median, high) = float(energy.mean()), energy[ranks].tolist()
     typical = min(mean, 3 * high)
     for _ in range(3):

@@ -11,7 +11,7 @@ from ...fields import MAX_DIRECTIONS
 from ...progress import Progress
 from ..runtime import kernel
 from .bands import COS, COVERAGE, ENERGY, SIN
-from .filters import TINY, blur
+from .filters import TINY, blur, rowwise
 from .profiles import HEIGHT, crossing_families, pointwise, profile_at
 from .votes import Votes
 from .windows import Window
@@ -119,11 +119,12 @@ def _crossings(
     least = np.where(where, SIGNIFICANT * window.chance, np.float32(np.inf))
     width, reach = least.shape[1], max(round(window.sigma), 1)
     families = pointwise(crossing_families, 9, window.moments, window.peak, least, width, reach)
-    crossed = families[2] > 0
-    total = families[2::3].sum(axis=0) / (window.moments[ENERGY] + TINY)
+    rows, cols = np.divmod(np.flatnonzero(families[2] > 0), width)
     for other in narrower:  # or a tight bend would pass for a crossing
-        crossed &= other.coherence < _ONE_PEAK * total
-    rows, cols = np.nonzero(crossed)
+        total = families[2::3, rows, cols].sum(axis=0) / (window.moments[ENERGY, rows, cols] + TINY)
+        coherence = other.peak[HEIGHT, rows, cols] / (other.moments[ENERGY, rows, cols] + TINY)
+        crossed = coherence < _ONE_PEAK * total
+        rows, cols = rows[crossed], cols[crossed]
     cos, sin, energy = (families[k::3, rows, cols] for k in range(3))
     score, share = energy / window.chance[rows, cols], energy / window.moments[ENERGY, rows, cols]
     return rows, cols, np.stack([cos, sin, score, share])
@@ -141,11 +142,16 @@ def needed_score(votes: Votes, score: Floats, widest: Window, sigma: float) -> F
     """The score that makes a direction real. `sigma` is the filter's, in cells."""
     weight = votes.moments[ENERGY]
     planes = np.stack([weight * np.minimum(score, SIGNIFICANT), weight])
-    total, whole = blur(planes, _NEIGHBOURHOOD * sigma)
     low, high = _AMONG_FIBRES
-    trust = np.clip((total / (whole + np.float32(0.005)) - low) / (high - low), 0, 1)
     # Windows as wide as the neighbourhood have already gathered what it has to say.
     narrow = min(max(_NEIGHBOURHOOD * sigma / widest.sigma - 1, 0), 1)
-    curly = narrow * votes.signal.energy / (votes.signal.energy + np.float32(_DIM))
-    plain = SIGNIFICANT + votes.signal.dark * np.float32(_FAINT_SCORE - SIGNIFICANT)
-    return np.asarray(SIGNIFICANT + trust * (plain + curly * (_CURLY_SCORE - plain) - SIGNIFICANT))
+
+    def needed(total: Floats, whole: Floats, energy: Floats, dark: Array) -> Floats:
+        trust = np.clip((total / (whole + np.float32(0.005)) - low) / (high - low), 0, 1)
+        curly = narrow * energy / (energy + np.float32(_DIM))
+        plain = SIGNIFICANT + dark * np.float32(_FAINT_SCORE - SIGNIFICANT)
+        among_fibres = plain + curly * (_CURLY_SCORE - plain)
+        return np.asarray(SIGNIFICANT + trust * (among_fibres - SIGNIFICANT))
+
+    sums = blur(planes, _NEIGHBOURHOOD * sigma)
+    return rowwise(needed, *sums, votes.signal.energy, votes.signal.dark)

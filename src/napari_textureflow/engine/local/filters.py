@@ -44,6 +44,19 @@ def in_strips(work: Callable[[int, int], object], rows: int, values: int) -> Non
     parallel_map(lambda k: work(rows * k // strips, rows * (k + 1) // strips), range(strips))
 
 
+def rowwise(function: Callable[..., Array], *planes: Array) -> Array:
+    """``function(*planes)``, for point-by-point arithmetic, in strips on every core."""
+    rows, cols = planes[0].shape[-2:]
+    like = function(*(plane[..., :0, :] for plane in planes))
+    out = np.empty((*like.shape[:-2], rows, cols), like.dtype)
+
+    def apply(start: int, stop: int) -> None:
+        out[..., start:stop, :] = function(*(plane[..., start:stop, :] for plane in planes))
+
+    in_strips(apply, rows, sum(plane.size for plane in planes))
+    return out
+
+
 def anchored_grid(shape: tuple[int, int], centre: tuple[float, float], step: float) -> Lattice:
     """A grid over a plane of pixels, and a little beyond, with a point on `centre`."""
     origin = [middle - math.ceil(middle / step) * step for middle in centre]

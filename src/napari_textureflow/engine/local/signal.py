@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Array, Fields, Floats
 from .bands import COS, COVERAGE, ENERGY, SIN
-from .filters import TINY, blur, in_strips
+from .filters import TINY, blur, in_strips, rowwise
 
 #: Below this share of the image's typical energy, an image counts as empty even if it is clean.
 FAINT = 0.005
@@ -96,14 +96,14 @@ class Signal:
 
     def fields(self, has_flow: Array) -> Fields:
         """The flow's ``signal`` and order. Dark places without a direction are background."""
-        present = has_flow | ~(self.dark | self.empty)
-        length = np.sqrt(self.order[0] ** 2 + self.order[1] ** 2)
-        cos, sin = self.order * (present / np.maximum(self.energy, length))
-        return {
-            "signal": present * np.minimum(self.energy, _BRIGHTEST),
-            "order_cos": cos,
-            "order_sin": sin,
-        }
+
+        def reported(energy: Floats, order: Floats, present: Array) -> Floats:
+            length = np.sqrt(order[0] ** 2 + order[1] ** 2)
+            cos, sin = order * (present / np.maximum(energy, length))
+            return np.stack([present * np.minimum(energy, _BRIGHTEST), cos, sin])
+
+        planes = rowwise(reported, self.energy, self.order, has_flow | ~(self.dark | self.empty))
+        return dict(zip(("signal", "order_cos", "order_sin"), planes, strict=True))
 
 
 def _lost(noise: Floats) -> Floats:
@@ -152,5 +152,5 @@ def _subtract_noise(near: Floats, around: Floats, noise: Floats) -> None:
 def _means(planes: Floats, sigma: float, unit: float) -> tuple[Floats, Array]:
     """Local means of planes whose last is their coverage, and where there was any to speak of."""
     sums = blur(np.ascontiguousarray(planes), sigma)
-    sums[:-1] /= sums[-1] * np.float32(unit) + TINY
-    return sums[:-1], sums[-1] > _LEAST_COVERAGE
+    means = rowwise(lambda part: part[:-1] / (part[-1] * np.float32(unit) + TINY), sums)
+    return means, sums[-1] > _LEAST_COVERAGE

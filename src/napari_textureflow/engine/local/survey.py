@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...arrays import Array, Floats
 from ...lattice import Lattice
 from ..runtime import parallel_map
 from .bands import COVERAGE, ENERGY, HARMONICS, Pyramid, band_moments
-from .filters import TINY, resample
+from .filters import TINY, resample, rowwise
 
 _WINDOW = 10.0  # in sigmas of the finest band
 _COARSEST = 16.0  # the sigma, in pixels, that the bands go up to
@@ -43,16 +44,25 @@ class Survey:
     def of(cls, pyramid: Pyramid, lattice: Lattice, sigma: float, *known: Floats) -> Self:
         """Survey the bands from `sigma` up. The first of them are `known` on the lattice."""
         grid = pyramid.grid(max(0.8 * _WINDOW * sigma, lattice.step[0]))
-        energy, coherence = _bands(pyramid, grid, sigma, lattice, known)
-        advantage = (coherence[1] - 2 * _CHANCE) / np.maximum(coherence[0] - _CHANCE, _CHANCE)
-        share = np.interp(advantage, _TAKEOVER, (0, 1))
-        fine, coarse = (_grain(energy[k + 1] / energy[k]) * sigma * 2**k for k in (0, 1))
-        wavenumber = _wavenumber(energy, coherence, sigma)
-        planes = share, fine + share * (coarse - fine), wavenumber, wavenumber > 0
-        stack = np.array([*planes, np.ones_like(share)], np.float32)
-        share, grain, wavenumber, found, whole = resample(stack, grid, lattice, grid.step[0] / 2)
-        spacing = np.where(found > whole / 2, 2 * np.pi * found / (wavenumber + TINY), np.nan)
-        return cls(spacing, share / whole, grain / whole)
+        coarse = rowwise(partial(_verdicts, sigma), *_bands(pyramid, grid, sigma, lattice, known))
+        return cls(*rowwise(_means, resample(coarse, grid, lattice, grid.step[0] / 2)))
+
+
+def _verdicts(sigma: float, energy: Floats, coherence: Floats) -> Floats:
+    """The coarse share, the grain, the wavenumber, whether there is one, and a weight of 1."""
+    advantage = (coherence[1] - 2 * _CHANCE) / np.maximum(coherence[0] - _CHANCE, _CHANCE)
+    share = np.interp(advantage, _TAKEOVER, (0, 1))
+    fine, coarse = (_grain(energy[k + 1] / energy[k]) * sigma * 2**k for k in (0, 1))
+    wavenumber = _wavenumber(energy, coherence, sigma)
+    planes = share, fine + share * (coarse - fine), wavenumber, wavenumber > 0
+    return np.array([*planes, np.ones_like(share)], np.float32)
+
+
+def _means(sums: Floats) -> Floats:
+    """The planes of a `Survey`, from sums of `_verdicts`."""
+    share, grain, wavenumber, found, whole = sums
+    spacing = np.where(found > whole / 2, 2 * np.pi * found / (wavenumber + TINY), np.nan)
+    return np.stack([spacing, share / whole, grain / whole])
 
 
 def _bands(

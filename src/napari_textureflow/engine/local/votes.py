@@ -17,7 +17,7 @@ from .bands import (
     slope_moments,
     slope_noise_gain,
 )
-from .filters import TINY, blur, in_strips
+from .filters import TINY, blur, in_strips, rowwise
 from .signal import FAINT, Scale, Signal
 from .survey import Survey
 
@@ -49,7 +49,7 @@ def fibre_votes(pyramid: Pyramid, lattice: Lattice, scale: Scale, progress: Prog
     level(fine, in_cells, typical, 1 - survey.coarse_share)
     if survey.coarse_share.any():
         level(coarse, 2 * in_cells, typical, survey.coarse_share)
-        fine += coarse
+        fine = rowwise(np.add, fine, coarse)
     return Votes(fine, survey.grain, survey.spacing, signal)
 
 

@@ -11,7 +11,7 @@ from ...arrays import Floats
 from ...progress import Progress
 from ..runtime import kernel
 from .bands import CELL, ENERGY
-from .filters import TINY, blur
+from .filters import TINY, blur, rowwise
 from .profiles import HEIGHT, highest_peak, pointwise, profile_at
 from .votes import Votes
 
@@ -47,15 +47,14 @@ class Window:
         sigma = max(sigma, CELL * step)
         beyond_cells = math.sqrt(max((sigma / step) ** 2 - CELL**2, 0.01))
         moments = blur(votes.moments, beyond_cells)
-        # Fewer votes scatter more, but none is worth less than one grain of the texture.
-        share = votes.grain / np.sqrt(np.float32(sigma**2) + votes.grain**2)
-        chance = _CHANCE * share * np.sqrt(moments[ENERGY]) + TINY
-        return cls(beyond_cells, moments, pointwise(highest_peak, 3, moments), chance)
 
-    @property
-    def coherence(self) -> Floats:
-        """The share of the energy in the highest peak."""
-        return np.asarray(self.peak[HEIGHT] / (self.moments[ENERGY] + TINY))
+        def chance(grain: Floats, energy: Floats) -> Floats:
+            # Fewer votes scatter more, but none is worth less than one grain of the texture.
+            share = grain / np.sqrt(np.float32(sigma**2) + grain**2)
+            return np.asarray(_CHANCE * share * np.sqrt(energy) + TINY)
+
+        peak = pointwise(highest_peak, 3, moments)
+        return cls(beyond_cells, moments, peak, rowwise(chance, votes.grain, moments[ENERGY]))
 
 
 def smooth_window(sigma: float) -> float:
@@ -136,13 +135,20 @@ def _narrow_shares(
     It gains much likelihood at the point itself, as at a boundary, or a little at all the points
     `around` it, as on gently crimped fibres.
     """
-    height, fit = window.peak[HEIGHT], pointwise(profile_at, 3, window.moments, wide)[0]
-    scatter = np.maximum(1 - window.coherence, 0) + _DOUBT
-    gain = np.maximum(height / window.chance * (height - fit) / window.chance / scatter, 0)
-    weight = votes.moments[ENERGY]
-    total, whole = blur(np.stack([weight * np.minimum(gain, _MOST_GAIN), weight]), around)
-    widespread = np.minimum(2 - 2 * _CHANCE_GAIN * whole / (total + TINY), 1)
-    return np.stack([gain**2 / (gain**2 + np.float32(caution**2) + TINY), widespread])
+
+    def gains(height: Floats, fit: Floats, energy: Floats, chance: Floats, votes: Floats) -> Floats:
+        scatter = np.maximum(1 - height / (energy + TINY), 0) + _DOUBT
+        gain = np.maximum(height / chance * (height - fit) / chance / scatter, 0)
+        return np.stack([gain, votes * np.minimum(gain, _MOST_GAIN), votes])
+
+    def shares(gain: Floats, total: Floats, whole: Floats) -> Floats:
+        widespread = np.minimum(2 - 2 * _CHANCE_GAIN * whole / (total + TINY), 1)
+        return np.stack([gain**2 / (gain**2 + np.float32(caution**2) + TINY), widespread])
+
+    fit = pointwise(profile_at, 3, window.moments, wide)[0]
+    own = window.moments[ENERGY], window.chance, votes.moments[ENERGY]
+    planes = rowwise(gains, window.peak[HEIGHT], fit, *own)
+    return rowwise(shares, planes[0], *blur(planes[1:], around))
 
 
 @kernel
