@@ -1,5 +1,6 @@
 """What the speed benchmarks share: a clock, a memory gauge, large images and a table."""
 
+import ctypes
 import subprocess
 import sys
 import threading
@@ -49,6 +50,8 @@ def metered(process, baseline=0):
 def cost_of(function):
     """The best time of a warm function, and the most memory that it adds."""
     process = psutil.Process()
+    if sys.platform == "linux":  # or memory that earlier work has freed would be reused unseen
+        ctypes.CDLL(None).malloc_trim(0)
     with metered(process, process.memory_info().rss) as cost:
         function()
     for _ in range(REPEATS):

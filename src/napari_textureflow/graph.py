@@ -66,7 +66,10 @@ def task_progress() -> Progress:
     return getattr(_this_thread, "progress", silent)
 
 
-def on_cluster_worker() -> bool:
+def cores_are_taken() -> bool:
+    """Whether this task's graph, or its cluster's worker, has other tasks for the other cores."""
+    if getattr(_this_thread, "queued", lambda: False)():
+        return True
     if "distributed" not in sys.modules:
         return False
     try:
@@ -105,7 +108,12 @@ def _run_here(collections: tuple[Any, ...], progress: Progress) -> tuple[Any, ..
     from dask.base import compute
     from dask.system import CPU_COUNT
 
-    done, lock, stopped = 0.0, threading.Lock(), threading.Event()
+    done, ready, lock, stopped = 0.0, 0, threading.Lock(), threading.Event()
+    workers = dask.config.get("num_workers", None) or CPU_COUNT
+
+    def start_thread() -> None:
+        _this_thread.progress = report
+        _this_thread.queued = lambda: workers >= CPU_COUNT and ready >= workers
 
     def report(_: float = 0.0) -> None:
         if stopped.is_set():
@@ -114,15 +122,14 @@ def _run_here(collections: tuple[Any, ...], progress: Progress) -> tuple[Any, ..
             progress(done)
 
     def after_task(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
-        nonlocal done
+        nonlocal done, ready
+        ready = len(state["ready"])
         left = sum(len(state[stage]) for stage in ("ready", "waiting", "running"))
         done = 1 - left / (left + len(state["finished"]))
         report()
 
     # A pool of our own, to wait for the running tasks: they may be writing to a file.
-    setup = (_this_thread, "progress", report)
-    workers = dask.config.get("num_workers", None) or CPU_COUNT
-    with ThreadPoolExecutor(workers, initializer=setattr, initargs=setup) as pool:
+    with ThreadPoolExecutor(workers, initializer=start_thread) as pool:
         try:
             callbacks = [(None, None, None, after_task, None)]
             results = compute(*collections, scheduler="threads", pool=pool, callbacks=callbacks)

@@ -4,7 +4,7 @@ import math
 import operator
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 from .arrays import AnyArray, Array, Fields
 from .engine.runtime import in_bands, one_thread
 from .fields import FIELDS
-from .graph import as_dask, on_cluster_worker, require_memory, run_graph, task_progress
+from .graph import active_client, as_dask, cores_are_taken, require_memory, run_graph, task_progress
 from .progress import Progress, silent
 
 _TILE_OVER_HALO = 12
@@ -109,9 +109,12 @@ class Tiling:
         """The whole result: lazy if an input is, and otherwise in memory."""
         if not all(isinstance(values, np.ndarray) for values in inputs.values()):
             return PendingFields(self._graph(work, inputs), self, work, inputs)
-        if self.grid != (1, 1):
+        if self.grid == (1, 1):
+            fields = self.run_at((0, 0), work, inputs, progress)
+        elif active_client() is None:
+            fields = self._run_in_place(work, inputs, progress)
+        else:
             return in_memory(self._graph(work, inputs), progress)
-        fields = self.run_at((0, 0), work, inputs, progress)
         progress(1.0)
         return _without_empty_directions(fields)
 
@@ -122,6 +125,27 @@ class Tiling:
         place = self.place(index)
         part: Any = (..., *place.frame, place.rows.source, place.cols.source)
         return work({name: values[part] for name, values in inputs.items()}, place, progress)
+
+    def _run_in_place(self, work: Work, inputs: Mapping[str, Array], progress: Progress) -> Fields:
+        """One task a place, written straight into the result, since threads share memory."""
+        from dask.delayed import delayed
+
+        plane = (*self.frame_shape, self.rows.count, self.cols.count)
+        ranks = {name: (self.directions,) * FIELDS[name].per_direction for name in self.names}
+        blank = {name: FIELDS[name].blank(shape) for name, shape in ranks.items()}
+        require_memory(math.prod(plane) * sum(values.nbytes for values in blank.values()))
+        result = {name: np.empty((*one.shape, *plane), one.dtype) for name, one in blank.items()}
+
+        def fill(index: tuple[int, ...]) -> None:
+            place = self.place(index)
+            with _fair_share():
+                fields, _ = place.trim(self.run_at(index, work, inputs, task_progress()), 0)
+            core: Any = (..., *place.frame, place.rows.core, place.cols.core)
+            for name, values in fields.items():
+                result[name][core] = values
+
+        run_graph(list(map(delayed(fill), np.ndindex(self.grid))), progress=progress)
+        return result
 
     def _graph(self, work: Work, inputs: Mapping[str, AnyArray]) -> dict[str, AnyArray]:
         import dask.array as da
@@ -174,7 +198,7 @@ class Tiling:
         place = self.place(np.unravel_index(number.item(), self.grid))
         frame: Any = (..., *(0 for _ in place.frame), slice(None), slice(None))
         inputs = {name: block[frame] for name, block in zip(names, blocks, strict=True)}
-        with one_thread() if on_cluster_worker() else nullcontext():
+        with _fair_share():
             fields = work(inputs, place, task_progress())
             if self.sequel is not None:
                 work, halo = self.sequel
@@ -238,6 +262,10 @@ def _without_empty_directions(fields: Fields) -> Fields:
         name: values[:count] if FIELDS[name].per_direction else values
         for name, values in fields.items()
     }
+
+
+def _fair_share() -> AbstractContextManager[None]:
+    return one_thread() if cores_are_taken() else nullcontext()
 
 
 def _lengths(slices: Iterable[slice]) -> tuple[int, ...]:
