@@ -19,7 +19,7 @@ os.environ.update(NUMBA_CACHE_DIR=CACHE.name, NUMBA_NUM_THREADS="1")
 
 import numpy as np  # noqa: E402
 from speed import fibres, tiles  # noqa: E402
-from timing import cost_of, print_table  # noqa: E402
+from timing import REPEATS, cost_of, print_table  # noqa: E402
 
 import napari_textureflow as tf  # noqa: E402
 from napari_textureflow.engine import interpolation  # noqa: E402
@@ -103,12 +103,14 @@ def rows(limit):
         tf.estimate_flow(*tiles(1024))
 
     job()
-    totals = np.zeros((len(KERNELS), 2))
-    with ExitStack() as stack:
-        for (_, module, name, work, _), own in zip(KERNELS, totals, strict=True):
-            timed = counting(getattr(module, name), work, own)
-            stack.enter_context(mock.patch.object(module, name, timed))
-        job()
+    runs = np.zeros((REPEATS, len(KERNELS), 2))
+    for totals in runs:
+        with ExitStack() as stack:
+            for (_, module, name, work, _), own in zip(KERNELS, totals, strict=True):
+                timed = counting(getattr(module, name), work, own)
+                stack.enter_context(mock.patch.object(module, name, timed))
+            job()
+    totals = runs.min(axis=0)
     for (title, module, name, _, unit), (work, seconds) in zip(KERNELS, totals, strict=True):
         rate, bits = work / seconds / 1e9, widest_arithmetic(getattr(module, name))
         yield (

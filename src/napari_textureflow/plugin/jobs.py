@@ -34,9 +34,9 @@ BAD_INPUT = (ValueError, OSError, MemoryError)
 
 _POLL_MS = 15
 _DIALOG_MS = 1500
-# Progress is shown this seldom, and a quicker job shows none. Each change repaints the window,
+# Progress is first shown after this long, and then this seldom. Each change repaints the window,
 # which without a GPU takes its time from the job.
-_PROGRESS_SECONDS = 0.2
+_FIRST_PROGRESS_SECONDS, _PROGRESS_SECONDS = 0.2, 0.5
 # A redraw lets go of the GIL hundreds of times, and each time waits this long for a worker to
 # give it back. Python's own 5 ms would add up to seconds.
 _SWITCH_INTERVAL = 1e-4
@@ -219,7 +219,8 @@ class Runner(QWidget):
             self.message.say(explain(error), warning=True)
 
     def _show_progress(self, fraction: float) -> None:
-        if time.monotonic() - self._shown_at < _PROGRESS_SECONDS:
+        pause = _FIRST_PROGRESS_SECONDS if self._row.isHidden() else _PROGRESS_SECONDS
+        if time.monotonic() - self._shown_at < pause:
             return
         self._shown_at = time.monotonic()
         self.bar.setValue(int(100 * fraction))
