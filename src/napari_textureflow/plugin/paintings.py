@@ -113,7 +113,7 @@ class ConsistencyPlot(_Painting):
         painter.drawPolyline(QPolygonF([axes.topLeft(), axes.bottomLeft(), axes.bottomRight()]))
         if not values:
             return
-        low, high = min(values), max(values)
+        low, high = min(*values, 0), max(*values, 1)  # or a level line would be blown up
         side = QRectF(0, axes.top() - 6, axes.left() - 4, axes.height() + 12)
         painter.drawText(side, _Align.AlignRight | _Align.AlignTop, f"{high:.3g}")
         painter.drawText(side, _Align.AlignRight | _Align.AlignBottom, f"{low:.3g}")

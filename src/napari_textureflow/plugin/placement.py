@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array
 from ..flow import Flow
+from ..io.calibration import unit_symbol
 from ..lattice import Lattice
 from ..pictures.strokes import View
 
@@ -122,7 +123,7 @@ class Placement:
     def unit(self) -> str:
         """The symbol of the plane's unit."""
         if self.units[-1] != _PIXEL:
-            return f"{_registry().Unit(self.units[-1]):~}"
+            return unit_symbol(f"{_registry().Unit(self.units[-1]):~}")  # pint's "µ" varies
         return _PIXEL if self.pixel_size == (1, 1) else _UNNAMED
 
     @property
