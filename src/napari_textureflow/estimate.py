@@ -81,7 +81,7 @@ def estimate_flow(
     patches = _patches(patch, checked, channel_axis, settings.channel)
     progress(0.0)
     learner = Learner(patches, settings)
-    first = learner.learn_first(checked)
+    first = learner.learn_first(checked, progress=part(progress, 0.0, 0.0))
     job = _Job.plan(checked, learner.fixed_by(first), first, part(progress, 0.0, 0.05))
     inputs = {"pixels": checked.pixels} | ({} if checked.mask is None else {"mask": checked.mask})
     return Flow(
@@ -186,7 +186,8 @@ class _Job:
             models[frames[0]] = first
         elif len(rows) * len(cols) > 1:
             for frame in frames:
-                models[frame] = learner.learn(image.frame(frame))
+                done = len(models) / len(frames)
+                models[frame] = learner.learn(image.frame(frame), part(progress, done, done))
                 progress(len(models) / len(frames))
         return cls(learner, models, (down, across), image.pixel_size, lattice, tiling)
 

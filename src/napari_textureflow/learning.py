@@ -11,6 +11,7 @@ from .engine.levels import Levels
 from .engine.measurer import Measurer
 from .engine.runtime import parallel_map
 from .image import Image, merged
+from .progress import Progress, silent
 from .sampling import CROPS, Crop, crop_plane, sample_plane, spread
 from .settings import LENGTHS, Settings
 from .squaring import squared
@@ -44,11 +45,11 @@ class Learner:
     patches: tuple["Patch", ...]
     settings: Settings
 
-    def learn(self, plane: Image) -> Model:
+    def learn(self, plane: Image, progress: Progress = silent) -> Model:
         """The model of one plane."""
-        return self._model([(plane, sample_plane(plane))])
+        return self._model([(plane, sample_plane(plane, progress))])
 
-    def learn_first(self, *images: Image) -> Model:
+    def learn_first(self, *images: Image, progress: Progress = silent) -> Model:
         """A model whose automatic choices suit all these images and their frames.
 
         It can measure only if there is just one plane, since each has its own levels.
@@ -56,8 +57,9 @@ class Learner:
         places = [(image, frame) for image in images for frame in np.ndindex(image.frame_shape)]
         planes = [image.frame(frame) for image, frame in spread(places, CROPS)]
         if len(planes) == 1:
-            return self.learn(planes[0])
-        return self._model([(plane, crop_plane(plane, CROPS // len(planes))) for plane in planes])
+            return self.learn(planes[0], progress)
+        count = CROPS // len(planes)
+        return self._model([(plane, crop_plane(plane, count, progress)) for plane in planes])
 
     def fixed_by(self, model: Model) -> "Learner":
         """A learner that repeats the model's automatic choices."""

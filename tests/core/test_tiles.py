@@ -61,6 +61,20 @@ def test_a_lazy_estimate_is_relaxed_in_its_own_tiles(monkeypatch):
     assert agreement(tf.relax_flow(lazy).compute().angle, tf.relax_flow(whole).angle) >= 0.995
 
 
+def test_sampling_a_slide_can_be_cancelled():
+    read = []
+
+    def cancel(fraction):
+        if read:
+            raise tf.Cancelled
+
+    blank = da.zeros((4096, 4096), chunks=256)
+    slide = blank.map_blocks(lambda block: read.append(1) or block, meta=np.empty((0, 0)))
+    with pytest.raises(tf.Cancelled):
+        tf.estimate_flow(slide, progress=cancel)
+    assert len(read) < blank.npartitions
+
+
 def test_a_result_too_large_for_memory_is_refused_with_a_pointer_to_zarr():
     flow = tf.Flow.from_angles(np.zeros((2, 2)), step=10**6)
     with pytest.raises(ValueError, match=r"tflow\.zarr"):
