@@ -27,7 +27,8 @@ _SMALLEST_RING, _LARGEST_RING = 1.0, 2000.0
 _STEP = 0.6
 #: How many nodes of the coarse grid bear on each other in practice.
 _NODES_IN_REACH = 16
-_LARGEST_HALO = 512
+#: In pixels. A wider one would take a tile past a gigabyte.
+_LARGEST_HALO = 768
 #: The scatter of the measured rotations, in radians, at which confidence halves.
 _DOUBTFUL_SCATTER = 0.25
 #: The decisiveness at which it halves.
