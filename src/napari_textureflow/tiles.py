@@ -17,6 +17,7 @@ from .fields import FIELDS
 from .graph import active_client, as_dask, cores_are_taken, require_memory, run_graph, task_progress
 from .progress import Progress, silent
 
+#: A tile this many halos long spends little on computing its own halo.
 _TILE_OVER_HALO = 12
 
 
@@ -130,11 +131,13 @@ class Tiling:
         """One task a place, written straight into the result, since threads share memory."""
         from dask.delayed import delayed
 
-        plane = (*self.frame_shape, self.rows.count, self.cols.count)
-        ranks = {name: (self.directions,) * FIELDS[name].per_direction for name in self.names}
-        blank = {name: FIELDS[name].blank(shape) for name, shape in ranks.items()}
-        require_memory(math.prod(plane) * sum(values.nbytes for values in blank.values()))
-        result = {name: np.empty((*one.shape, *plane), one.dtype) for name, one in blank.items()}
+        points = (*self.frame_shape, self.rows.count, self.cols.count)
+        layouts = {
+            name: ((*self._leading(name), *points), np.dtype(FIELDS[name].dtype))
+            for name in self.names
+        }
+        require_memory(sum(math.prod(shape) * dtype.itemsize for shape, dtype in layouts.values()))
+        result = {name: np.empty(*layout) for name, layout in layouts.items()}
 
         def fill(index: tuple[int, ...]) -> None:
             place = self.place(index)
@@ -146,6 +149,10 @@ class Tiling:
 
         run_graph(list(map(delayed(fill), np.ndindex(self.grid))), progress=progress)
         return result
+
+    def _leading(self, name: str) -> tuple[int, ...]:
+        """The shape of a field before its frames: the directions, if it has them."""
+        return (self.directions,) if FIELDS[name].per_direction else ()
 
     def _graph(self, work: Work, inputs: Mapping[str, AnyArray]) -> dict[str, AnyArray]:
         import dask.array as da
@@ -175,7 +182,7 @@ class Tiling:
                 operator.itemgetter(name),
                 results,
                 name=f"{name}-{label}",
-                chunks=((self.directions,), *chunks) if FIELDS[name].per_direction else chunks,
+                chunks=(*((size,) for size in self._leading(name)), *chunks),
                 new_axis=0 if FIELDS[name].per_direction else None,
                 meta=np.empty(0, FIELDS[name].dtype),
             )

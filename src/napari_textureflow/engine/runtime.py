@@ -118,7 +118,7 @@ def in_bands(
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    # Work that is already on the pool stays serial, or it would wait for its own thread.
+    # Work that is already on the pool stays serial, since the other cores are taken.
     return ThreadPoolExecutor(THREADS - 1, "textureflow", _serial.set, (True,))
 
 
