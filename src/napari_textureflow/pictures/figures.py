@@ -1,8 +1,9 @@
-"""What the matplotlib figures share: the legend, and saving."""
+"""What the matplotlib figures share: their style, the legend, and saving."""
 
 from pathlib import Path
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -10,7 +11,21 @@ from ..core.angles import to_vector
 from ..core.atomic import atomic_path
 from .colours import colour_wheel
 
-_FORMATS = (".png", ".svg")
+#: The endings of the files that a figure can be saved as, and what each is.
+FORMATS = {".png": "Image", ".svg": "Drawing", ".pdf": "Document"}
+#: The width of a journal's page, 180 mm, and a size of text that it takes, in points.
+PAGE_INCHES, PRINT_FONT_SIZE = 7.09, 8.0
+
+
+def style_axes(axes: Axes, x_label: str, y_label: str, ink: str, font_size: float) -> None:
+    """Label a plot, and draw its text and axes in the colour `ink`, on no background."""
+    axes.set_xlabel(x_label, color=ink, size=font_size, parse_math=False)
+    axes.set_ylabel(y_label, color=ink, size=font_size, parse_math=False)
+    axes.set_facecolor("none")
+    axes.tick_params(colors=ink, labelsize=font_size)
+    axes.yaxis.get_offset_text().set(color=ink, size=font_size)
+    axes.spines[:].set(color=ink, linewidth=0.6)
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def draw_wheel(axes: Axes, period: float, text_colour: str = "black") -> None:
@@ -24,9 +39,10 @@ def draw_wheel(axes: Axes, period: float, text_colour: str = "black") -> None:
 
 
 def save_figure(figure: Figure, path: str | Path, *, dpi: float = 300) -> None:
-    """Write a PNG or an SVG, by the extension. A failure leaves the old file."""
+    """Write a PNG, an SVG or a PDF, by the extension. A failure leaves the old file."""
     suffix = Path(path).suffix.lower()
-    if suffix not in _FORMATS:
-        raise ValueError(f"Cannot save a picture as {Path(path).name}: end it in .png or .svg.")
-    with atomic_path(path) as temporary:
+    if suffix not in FORMATS:
+        raise ValueError(f"Cannot save {Path(path).name}: end it in .pdf, .png or .svg.")
+    # Journals refuse the Type 3 fonts that matplotlib would embed.
+    with atomic_path(path) as temporary, rc_context({"pdf.fonttype": 42}):
         figure.savefig(temporary, format=suffix[1:], dpi=dpi)

@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QWidget
 
 from ...core.arrays import Array
 from ...core.progress import Progress
-from ...pictures.figures import draw_wheel
+from ...pictures.figures import draw_wheel, style_axes
 from .jobs import BAD_INPUT, Worker
 
 FONT_SIZE = 7.5
@@ -105,15 +105,11 @@ class ConvergencePlot:
     values: tuple[float, ...]
 
     def draw(self, figure: Figure, ink: str, progress: Progress) -> None:
-        axes = figure.add_subplot(facecolor="none")
+        axes = figure.add_subplot()
         axes.plot(range(1, len(self.values) + 1), self.values, ".-", color="#56b4e9")
         axes.update_datalim([(1, 0), (2, 1)])  # or a level line would be blown up
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        axes.set_xlabel("Iteration", color=ink, size=FONT_SIZE)
-        axes.set_ylabel("Consistency", color=ink, size=FONT_SIZE)
-        axes.tick_params(colors=ink, labelsize=FONT_SIZE)
-        axes.spines[:].set_color(ink)
-        axes.spines[["top", "right"]].set_visible(False)
+        style_axes(axes, "Iteration", "Consistency", ink, FONT_SIZE)
 
 
 def as_image(rgba: Array) -> QImage:
