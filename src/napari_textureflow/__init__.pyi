@@ -1,10 +1,13 @@
 from .analysis.boundary import angle_to_boundary as angle_to_boundary
+from .analysis.boundary import map_boundary_angle as map_boundary_angle
 from .analysis.defects import choose_radius as choose_radius
 from .analysis.defects import find_defects as find_defects
 from .analysis.distribution import angle_distribution as angle_distribution
 from .analysis.regions import find_regions as find_regions
 from .analysis.streamlines import trace_streamlines as trace_streamlines
 from .analysis.summary import summarize as summarize
+from .analysis.tracks import count_defects as count_defects
+from .analysis.tracks import track_defects as track_defects
 from .core.flow import Flow as Flow
 from .core.progress import Cancelled as Cancelled
 from .core.settings import Settings as Settings

@@ -85,7 +85,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Extents:
-    """The area and bounding box of every region of a frame, by rising number."""
+    """The area, bounding box and moments of every region of a frame, by rising number."""
 
     regions: Array
     #: How many pixels each holds.
@@ -93,13 +93,16 @@ class Extents:
     #: The (row, column) at which each one's bounding box starts, and before which it stops.
     starts: Array
     stops: Array
+    #: Sums over each one's pixels of row, column, their squares, and their product.
+    moments: Array
 
     @classmethod
     def of(cls, region_map: RegionMap, progress: Progress) -> "Extents":
         """Measure the regions, a window at a time."""
         parts = map_windows(_window_extents, region_map, progress)
         nowhere = np.zeros((len(region_map.always_listed), 2), np.int64)
-        parts.append(cls(region_map.always_listed, nowhere[:, 0], nowhere + 2**62, nowhere))
+        empty = nowhere[:, 0], nowhere + 2**62, nowhere, np.zeros((len(nowhere), 5))
+        parts.append(cls(region_map.always_listed, *empty))
         columns = zip(*(vars(one).values() for one in parts), strict=True)
         return _merged(*map(np.concatenate, columns))
 
@@ -121,6 +124,8 @@ class Frame:
     extents: Extents
     #: For the work that is left to do on this frame.
     progress: Progress
+    #: Whether no regions were given, so that its one region is the image.
+    is_whole: bool
 
     @property
     def labels(self) -> Array:
@@ -155,7 +160,8 @@ def each_frame(flow: Flow, labels: Labels, progress: Progress) -> Iterator[Frame
     for index, ((frame, region_map), share) in enumerate(equal_parts(frames, progress)):
         if region_map is not last:
             extents, last = Extents.of(region_map, part(share, 0, 0.1)), region_map
-        yield Frame(index, flow.frame(*frame), region_map, extents, part(share, 0.1, 1))
+        rest = part(share, 0.1, 1)
+        yield Frame(index, flow.frame(*frame), region_map, extents, rest, labels is None)
 
 
 def map_windows(
@@ -178,10 +184,12 @@ def map_windows(
 def _window_extents(region_map: RegionMap, _box: Array) -> Extents:
     region, row, start, stop = region_map.runs().T
     starts, stops = np.column_stack([row, start]), np.column_stack([row + 1, stop])
-    return _merged(region, stop - start, starts, stops)
+    length, col = stop - start, (start + stop - 1) / 2
+    means = np.column_stack([row, col, row**2, col**2 + (length**2 - 1) / 12, row * col])
+    return _merged(region, length, starts, stops, means * length[:, None])
 
 
-def _merged(regions: Array, pixels: Array, starts: Array, stops: Array) -> Extents:
+def _merged(regions: Array, pixels: Array, starts: Array, stops: Array, moments: Array) -> Extents:
     """The extents of whole regions, from those of their pieces."""
     order = regions.argsort(kind="stable")
     unique, firsts = np.unique(regions[order], return_index=True)
@@ -190,6 +198,7 @@ def _merged(regions: Array, pixels: Array, starts: Array, stops: Array) -> Exten
         np.add.reduceat(pixels[order], firsts),
         np.minimum.reduceat(starts[order], firsts),
         np.maximum.reduceat(stops[order], firsts),
+        np.add.reduceat(moments[order], firsts),
     )
 
 

@@ -1,21 +1,21 @@
-"""How a flow lies to the nearest boundary of a region, against the distance from it."""
+"""How a flow lies to the nearest outline or line, against the distance from it."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..compute.graph import require_memory
 from ..core import angles, harmonics
 from ..core.arrays import Array
 from ..core.flow import Flow
 from ..core.progress import Progress, part, silent
-from .blocks import Block, Frame, each_frame, map_windows
+from .blocks import Block, Frame, each_frame
 from .density import shares
 from .labels import Labels
-from .outlines import MARGIN, trace_outlines
+from .nearest import Boundaries
 from .tables import check_length, make_table
 from .weights import Weights, common_period, flow_period, phasor, ratio
 
@@ -39,6 +39,7 @@ def angle_to_boundary(
         A lazy flow is read block by block.
     labels : array or list of Shape
         The regions, such as tumours, as for `summarize`. The image's edge is no boundary.
+        A `Shape` with ``closed=False`` is an open boundary.
     band : float, optional
         The width of the bands of distance, in the flow's unit. By default, about a 40th of the
         image.
@@ -50,8 +51,9 @@ def angle_to_boundary(
     Returns
     -------
     DataFrame
-        A row for each frame, label and band. ``distance`` is negative inside the region.
-        ``mean_angle`` is 0 along the boundary and 90 across it. docs/analysis.md has the rest.
+        A row for each frame, label and band. ``distance`` is negative inside a region, and to
+        the right of a line as it was drawn. ``mean_angle`` is 0 along the boundary and 90 across
+        it. docs/analysis.md has the rest.
 
     Examples
     --------
@@ -62,90 +64,80 @@ def angle_to_boundary(
     0     -12.5        90.0
     1      12.5        90.0
     """
-    if labels is None:
-        raise ValueError("Give the labels or shapes whose boundaries the angles are measured to.")
+    _check(labels, max_distance)
     check_length("band", band)
-    check_length("max_distance", max_distance)
     band = band or _round_length(max(np.multiply(flow.image_shape, flow.pixel_size)) / _BANDS)
     rows = []
     for frame in each_frame(flow, labels, progress):
-        trace = partial(trace_outlines, geometry=frame.flow.geometry)
-        found = map_windows(trace, frame.region_map, part(frame.progress, 0, 0.3), MARGIN)
-        boundaries = _Boundaries(np.concatenate(found), flow.pixel_size, frame.flow.image_shape)
-        add_up = partial(_add_up, boundaries=boundaries, band=band, most=max_distance or math.inf)
-        rows.append(_frame_rows(frame, frame.map(add_up, part(frame.progress, 0.3, 1)), band))
+        boundaries = Boundaries.of(frame, max_distance)
+        add_up = partial(_add_up, boundaries=boundaries, band=band)
+        blocks = frame.map(add_up, part(frame.progress, 0.3, 1))
+        rows.append(_frame_rows(frame, boundaries, blocks, band))
     return make_table(flow, rows).assign(unit=flow.unit)
 
 
-@dataclass(frozen=True)
-class _Boundaries:
-    """Close points along every boundary, as `trace_outlines` gives them."""
+def map_boundary_angle(
+    flow: Flow, labels: Labels, *, max_distance: float | None = None, progress: Progress = silent
+) -> tuple[Array, Array]:
+    """Map the angle between a flow and the nearest boundary, and the distance from it.
 
-    points: Array
-    pixel_size: tuple[float, ...]
-    image_shape: tuple[int, ...]
+    Parameters
+    ----------
+    flow : Flow
+    labels : array or list of Shape
+    max_distance : float, optional
+        All as for `angle_to_boundary`.
+    progress : callable, optional
+        Called often with the fraction done. Raise `Cancelled` from it to stop.
 
-    def nearest(self, places: Array, regions: Array | None, most: float) -> tuple[Array, Array]:
-        """The distance and index of the nearest point, on any boundary or on that of `regions`."""
-        places = places * self.pixel_size
-        tree = self._tree
-        if regions is not None:
-            tree, places = self._trees, self._with_region_axis(places, regions)
-            most = min(most, self._region_gap / 2)
-        distances, indices = tree.query(places, distance_upper_bound=most)
-        return distances, indices
+    Returns
+    -------
+    angle, distance : (*frames, rows, cols) ndarray
+        At each of the flow's points, the acute angle of the strongest direction, and the signed
+        distance in the flow's unit. Both are NaN at the points that the table leaves out.
 
-    @property
-    def _region_gap(self) -> float:
-        """More than any distance on the image."""
-        return 4 * math.hypot(*np.multiply(self.image_shape, self.pixel_size))
-
-    def _with_region_axis(self, places: Array, regions: Array) -> Array:
-        # With each region on a plane of its own, one tree serves as a tree for each.
-        # Its rank places it, since floats cannot tell the largest labels apart.
-        first, last = (np.searchsorted(self._regions, regions, side) for side in ("left", "right"))
-        return np.column_stack([places, np.where(last > first, first, -1) * self._region_gap])
-
-    @cached_property
-    def _regions(self) -> Array:
-        return np.unique(self.points["region"])
-
-    @cached_property
-    def _tree(self) -> Any:
-        return _build_tree(self.points["place"] * self.pixel_size)
-
-    @cached_property
-    def _trees(self) -> Any:
-        places = self.points["place"] * self.pixel_size
-        return _build_tree(self._with_region_axis(places, self.points["region"]))
+    Examples
+    --------
+    >>> import numpy as np, napari_textureflow as tf
+    >>> line = tf.Shape([(2, 0), (2, 4)], closed=False)
+    >>> angle, distance = tf.map_boundary_angle(tf.Flow.from_angles(np.full((5, 5), 150)), [line])
+    >>> float(angle[0, 2]), distance[[0, 4], 2].round().tolist()
+    (30.0, [2.0, -2.0])
+    """
+    _check(labels, max_distance)
+    require_memory(8 * flow.signal.size)
+    maps = np.full((2, math.prod(flow.frame_shape), *flow.lattice.shape), np.nan, np.float32)
+    for frame in each_frame(flow, labels, progress):
+        work = partial(_map, boundaries=Boundaries.of(frame, max_distance))
+        for (top, left), values in frame.map(work, part(frame.progress, 0.3, 1)):
+            _, rows, cols = values.shape
+            maps[:, frame.index, top : top + rows, left : left + cols] = values
+    angle, distance = maps.reshape(2, *flow.signal.shape)
+    return angle, distance
 
 
-def _build_tree(places: Array) -> Any:
-    from scipy.spatial import KDTree
+def _check(labels: Labels, max_distance: float | None) -> None:
+    if labels is None:
+        raise ValueError("Give the labels or shapes whose boundaries the angles are measured to.")
+    check_length("max_distance", max_distance)
 
-    # These options make queries from far off a curve several times quicker.
-    return KDTree(places, leafsize=32, balanced_tree=False, compact_nodes=False)
 
-
-def _add_up(block: Block, boundaries: _Boundaries, band: float, most: float) -> tuple[Array, Array]:
+def _add_up(block: Block, boundaries: Boundaries, band: float) -> tuple[Array, Array]:
     """The ``(region, band)`` pairs of a block, and their sums."""
-    flow, cover = block.flow, block.cover
-    cells = np.outer(*map(np.diff, block.edges)).ravel()
-    places = flow.positions.reshape(-1, 2)
-    uncovered = cells - cover.sum(axis=0)
-    outside = np.flatnonzero(uncovered > 0)
-    inner, own = boundaries.nearest(places[cover.indices], block.regions[block.owners], most)
-    outer, other = boundaries.nearest(places[outside], None, most)
+    points, pixels, distance, nearest = boundaries.match(block)
+    bands = (abs(distance) // band).astype(np.int64)
+    keys = np.column_stack([nearest["region"], np.where(np.signbit(distance), -1 - bands, bands)])
+    return _grouped(keys, _terms(block.flow, points, nearest["tangent"]) * pixels)
 
-    near = np.isfinite(np.concatenate([inner, outer]))
-    bands = np.concatenate(
-        [-1 - inner[np.isfinite(inner)] // band, outer[np.isfinite(outer)] // band]
-    )
-    points = np.concatenate([cover.indices, outside])[near]
-    pixels = np.concatenate([cover.data, uncovered[outside]])[near]
-    nearest = boundaries.points[np.concatenate([own, other])[near]]
-    keys = np.column_stack([nearest["region"], bands.astype(np.int64)])
-    return _grouped(keys, _terms(flow, points, nearest["tangent"]) * pixels)
+
+def _map(block: Block, boundaries: Boundaries) -> tuple[tuple[int, int], Array]:
+    """A block's corner, and its angles and distances. A split cell goes to its largest part."""
+    flow, (points, pixels, distance, nearest) = block.flow, boundaries.match(block)
+    period = common_period(flow_period(flow), angles.AXIAL)
+    acute = abs(angles.difference(flow.angle.ravel()[points], nearest["tangent"], period))
+    values, order = np.full((2, flow.signal.size), np.nan), pixels.argsort(kind="stable")
+    values[:, points[order]] = acute[order], distance[order]
+    return block.corner, values.reshape(2, *flow.signal.shape)
 
 
 def _terms(flow: Flow, points: Array, tangent: Array) -> Array:
@@ -189,11 +181,13 @@ def _grouped(keys: Array, terms: Array) -> tuple[Array, Array]:
     return keys[firsts], np.add.reduceat(terms[:, order], firsts, axis=1)
 
 
-def _frame_rows(frame: Frame, blocks: list[tuple[Array, Array]], band: float) -> dict[str, Any]:
+def _frame_rows(
+    frame: Frame, boundaries: Boundaries, blocks: list[tuple[Array, Array]], band: float
+) -> dict[str, Any]:
     keys, sums = zip(*blocks, strict=True)
     pairs, totals = _grouped(np.concatenate(keys), np.concatenate(sums, axis=1))
     # A region with no boundary near any point still gets a row.
-    empty = np.setdiff1d(frame.extents.regions, pairs[:, 0])
+    empty = np.setdiff1d(boundaries.regions, pairs[:, 0])
     regions = np.concatenate([pairs[:, 0], empty])
     order = regions.argsort(kind="stable")
     distance = np.concatenate([(pairs[:, 1] + 0.5) * band, np.full(len(empty), np.nan)])[order]
@@ -205,7 +199,7 @@ def _frame_rows(frame: Frame, blocks: list[tuple[Array, Array]], band: float) ->
     weight, acute, parallel, perpendicular = rest
     return {
         "frame": frame.index,
-        "label": frame.region_map.names(regions[order]),
+        "label": boundaries.labels[np.searchsorted(boundaries.regions, regions[order])],
         "distance": distance,
         "area": pixels * math.prod(frame.flow.pixel_size),
         "flow_share": ratio(flowing, pixels),

@@ -88,16 +88,20 @@ class Polygons:
     labels: Array
     rows: range
     cols: range
+    #: The frame's open shapes, which are no regions.
+    lines: tuple[Shape, ...] = ()
 
     is_lazy = False
 
     @classmethod
     def of(cls, shapes: Sequence[Shape], rows: range, cols: range) -> "Polygons":
+        lines = tuple(shape for shape in shapes if not shape.closed)
+        shapes = [shape for shape in shapes if shape.closed]
         corners = tuple(shape.corners() for shape in shapes)
         labels = {name: index for index, name in enumerate(dict.fromkeys(s.label for s in shapes))}
         regions = np.array([labels[shape.label] for shape in shapes], np.int64)
         bounds = np.reshape([(c.min(axis=0), c.max(axis=0)) for c in corners], (-1, 2, 2))
-        return cls(corners, regions, bounds, np.array(list(labels), object), rows, cols)
+        return cls(corners, regions, bounds, np.array(list(labels), object), rows, cols, lines)
 
     @property
     def always_listed(self) -> Array:
@@ -153,6 +157,14 @@ def on_image_of(labels: Labels, flow: Flow) -> Flow:
         return flow
     near = (abs(np.subtract(size, flow.image_shape)) < flow.lattice.step).all()
     return flow.replace(image_shape=size) if near else flow
+
+
+def enclosing(labels: Labels) -> Labels:
+    """The labels, or None for the whole image if they are only lines, which enclose nothing."""
+    shapes = [labels] if isinstance(labels, Shape) else labels
+    are_lines = isinstance(shapes, Sequence) and len(shapes) > 0
+    are_lines = are_lines and all(isinstance(one, Shape) and not one.closed for one in shapes)
+    return None if are_lines else labels
 
 
 def region_maps(flow: Flow, labels: Labels) -> list[RegionMap]:

@@ -8,7 +8,7 @@ from scipy import ndimage as ndi
 from ..core import angles
 from ..core.arrays import Array
 from ..core.geometry import Geometry
-from ..core.shapes import expand, split_rings
+from ..core.shapes import Shape, expand, split_rings
 from .labels import LabelImage, Polygons, RegionMap
 
 #: How many pixels of labels beyond a box bear on the tangents in it.
@@ -17,7 +17,10 @@ MARGIN = 32
 #: they follow neither the pixels' staircase nor the tremor of a hand.
 _SMOOTHING = 6.0
 
-_POINT = np.dtype([("region", np.int64), ("place", np.float64, 2), ("tangent", np.float64)])
+#: `end` is -1 at the first point of an open line, 1 at its last, and otherwise 0.
+_POINT = np.dtype(
+    [("region", int), ("place", float, 2), ("tangent", float), ("open", bool), ("end", np.int8)]
+)
 
 
 def trace_outlines(window: RegionMap, box: Array, geometry: Geometry) -> Array:
@@ -29,25 +32,46 @@ def trace_outlines(window: RegionMap, box: Array, geometry: Geometry) -> Array:
         in_box = ((places >= low) & (places < high)).all(axis=1)
         on_image = ((places > 0) & (places < np.subtract(geometry.image_shape, 1))).all(axis=1)
         kept = in_box & on_image
-        points = np.empty(kept.sum(), _POINT)
-        points["region"], points["place"] = region, places[kept]
-        points["tangent"] = angles.from_vector(headings[kept], geometry.pixel_size)
-        found.append(points)
+        found.append(_points(region, places[kept], headings[kept], geometry))
     return np.concatenate(found)
+
+
+def trace_line(line: Shape, region: int, geometry: Geometry) -> Array:
+    """The points of an open line, as `trace_outlines` gives them. It may leave the image."""
+    corners = line.corners()
+    if not np.ptp(corners, axis=0).any():  # a click without a drag
+        return np.empty(0, _POINT)
+    places, headings, _ = _along(corners[:-1], np.diff(corners, axis=0), closed=False)
+    places = np.concatenate([corners[:1], places, corners[-1:]])
+    points = _points(region, places, np.pad(headings, [(1, 1), (0, 0)], "edge"), geometry)
+    points["open"] = True
+    points["end"][[0, -1]] = -1, 1
+    return points
+
+
+def _points(region: int, places: Array, headings: Array, geometry: Geometry) -> Array:
+    points = np.zeros(len(places), _POINT)
+    points["region"], points["place"] = region, places
+    points["tangent"] = angles.from_vector(headings, geometry.pixel_size)
+    return points
+
+
+def _along(starts: Array, sides: Array, closed: bool) -> tuple[Array, Array, Array]:
+    """Places about a pixel apart on straight sides, with the heading and the side at each."""
+    counts = np.ceil(np.hypot(*sides.T)).astype(int)
+    side, along = expand(np.zeros_like(counts), counts)
+    headings = sides[side] / counts[side, None]
+    places = starts[side] + headings * (along[:, None] + 0.5)
+    # A long side was drawn on purpose, and keeps its direction up to its corners.
+    short = counts[side, None] < _SMOOTHING
+    return places, np.where(short, _smoothed(headings, closed), headings), sides[side]
 
 
 def _polygon_curves(window: Polygons) -> Iterator[tuple[int, Array, Array]]:
     rings = ((i, ring) for i, outline in enumerate(window.corners) for ring in split_rings(outline))
     for index, corners in rings:
-        sides = np.roll(corners, -1, axis=0) - corners
-        counts = np.ceil(np.hypot(*sides.T)).astype(int)
-        side, along = expand(np.zeros_like(counts), counts)
-        headings = sides[side] / counts[side, None]
-        places = corners[side] + headings * (along[:, None] + 0.5)
-        # A long side was drawn on purpose, and keeps its direction up to its corners.
-        short = counts[side, None] < _SMOOTHING
-        headings = np.where(short, _smoothed(headings, closed=True), headings)
-        outer = ~_is_seam(places, sides[side], window.touching(index))
+        places, headings, sides = _along(corners, np.roll(corners, -1, 0) - corners, closed=True)
+        outer = ~_is_seam(places, sides, window.touching(index))
         yield window.regions[index], places[outer], headings[outer]
 
 

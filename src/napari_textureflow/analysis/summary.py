@@ -21,7 +21,9 @@ from .correlation import Pairs, correlation_lengths
 from .curvature import curvatures
 from .families import Families
 from .interval import count_strips, half_widths, part_sums
-from .labels import Labels
+from .labels import Labels, enclosing
+from .mean import mean_and_order
+from .reference import Reference, check_reference, relative_columns
 from .resolution import detail_size
 from .tables import make_table
 from .weights import Weights, counts_fibres, flow_period, ratio
@@ -38,6 +40,7 @@ def summarize(
     labels: Labels = None,
     *,
     by: Literal["texture", "family"] | None = None,
+    reference: Reference = "axis",
     progress: Progress = silent,
 ) -> pd.DataFrame:
     """Compute the circular statistics [1]_ of a flow, for each frame and region.
@@ -51,6 +54,9 @@ def summarize(
         may overlap. By default the whole image is one region, with the label 0.
     by : {"texture", "family"}, optional
         Split each row by texture, or by family of crossing directions.
+    reference : float or "axis", optional
+        What ``relative_angle`` and ``alignment`` are measured from: each region's long axis, or
+        this angle in degrees.
     progress : callable, optional
         Called often with the fraction done. Raise `Cancelled` from it to stop.
 
@@ -74,8 +80,9 @@ def summarize(
     """
     if by not in (None, "texture", "family"):
         raise ValueError(f"by must be 'texture', 'family' or None, not {by!r}.")
+    check_reference(reference)
     rows, families = [], None
-    for frame in each_frame(flow, labels, progress):
+    for frame in each_frame(flow, enclosing(labels), progress):
         require_memory(_BYTES_PER_REGION * len(frame.extents.regions))
         linked = 0.4 if by == "family" else 0
         if by == "family":
@@ -83,7 +90,7 @@ def summarize(
         add_up = partial(_add_up, extents=frame.extents, by=by, families=families)
         blocks = frame.map(add_up, part(frame.progress, linked, 1))
         groups = list(zip(*blocks, strict=True))
-        rows.append(_frame_rows(frame, groups, by))
+        rows.append(_frame_rows(frame, groups, by, reference))
     table = make_table(flow, rows)
     settings = flow.settings.model_dump_json()
     return table.assign(unit=flow.unit, relaxed=flow.relaxed, settings=settings)
@@ -143,9 +150,11 @@ def _totals(block: Block, weights: Weights, extents: Extents) -> dict[str, Array
     return totals
 
 
-def _frame_rows(frame: Frame, groups: Sequence[Sequence[_Sums]], by: str | None) -> dict[str, Any]:
+def _frame_rows(
+    frame: Frame, groups: Sequence[Sequence[_Sums]], by: str | None, reference: Reference
+) -> dict[str, Any]:
     """The columns of one frame, with each region's groups next to each other."""
-    statistics = [_statistics(frame, group) for group in groups]
+    statistics = [_statistics(frame, group, reference) for group in groups]
     columns = {name: np.column_stack([one[name] for one in statistics]) for name in statistics[0]}
     mass = columns.pop("mass")
     keys = {"frame": frame.index, "label": np.repeat(frame.labels, len(groups))}
@@ -155,7 +164,7 @@ def _frame_rows(frame: Frame, groups: Sequence[Sequence[_Sums]], by: str | None)
     return keys | {name: values.ravel() for name, values in columns.items()}
 
 
-def _statistics(frame: Frame, blocks: Sequence[_Sums]) -> dict[str, Array]:
+def _statistics(frame: Frame, blocks: Sequence[_Sums], reference: Reference) -> dict[str, Array]:
     flow, extents, period = frame.flow, frame.extents, blocks[0].period
     totals = {
         name: extents.add_up([(one.regions, one.totals[name]) for one in blocks])
@@ -172,16 +181,12 @@ def _statistics(frame: Frame, blocks: Sequence[_Sums]) -> dict[str, Array]:
         return np.where(known, mean(name), np.nan)
 
     mass, x, y = totals["parts"].sum(axis=2).T
-    # Signal of which nothing is known has no order, not an order of zero.
-    known = (totals["measured"] > 0) | (x != 0) | (y != 0)
-    if counts_fibres(flow):
-        known = totals["directed"] > 0
-    order = np.minimum(ratio(np.hypot(x, y), mass * known), 1)
+    angle, order = mean_and_order(
+        flow, period, x + 1j * y, mass, totals["measured"], totals["directed"]
+    )
     lengths = correlation_lengths(flow, extents, [one.pairs for one in blocks])
     sizes = (extents.stops - extents.starts) * np.divide(flow.pixel_size, flow.pixel_length)
     degrees = period / (2 * np.pi)  # per radian of phase
-    directed = np.where((totals["measured"] > 0) & (order > 0), degrees, np.nan)
-    angle = angles.wrap(np.arctan2(y, x) * directed, period)
     pixel_area = math.prod(flow.pixel_size)
     # Kish's effective size: the gaps between fibres count for little.
     filled = ratio(mass**2, totals["squares"]) * pixel_area / flow.pixel_length**2
@@ -193,7 +198,8 @@ def _statistics(frame: Frame, blocks: Sequence[_Sums]) -> dict[str, Array]:
         "signal_share": ratio(totals["signal"], extents.pixels),
         "flow_share": ratio(totals["flow"], extents.pixels),
         "mean_angle": angle,
-        "mean_angle_ci95": half_widths(totals["parts"], sizes, lengths, strips) * directed,
+        "mean_angle_ci95": half_widths(totals["parts"], sizes, lengths, strips)
+        * np.where(np.isnan(angle), np.nan, degrees),
         "spread": spread * degrees,
         "order_parameter": order,
         "concentration": _concentration(order),
@@ -203,6 +209,7 @@ def _statistics(frame: Frame, blocks: Sequence[_Sums]) -> dict[str, Array]:
         "mean_curvature": mean("curvature") / flow.pixel_length,
         "correlation_length": lengths * flow.pixel_length,
         "period": np.full(len(mass), period),
+        **relative_columns(frame, reference, angle, order, period),
         "mass": mass,
     }
 

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.flow import Flow
+from ..core.units import converted_step
+from .timeline import frame_axes
 
 #: What to do if an analysis that cannot work block by block runs out of memory.
 NEEDS_WHOLE_FRAME = (
@@ -21,9 +23,17 @@ def make_table(flow: Flow, parts: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     pieces = [np.broadcast_arrays(*one.values()) for one in parts]
     columns = map(np.concatenate, zip(*pieces, strict=True))
     table = pd.DataFrame(dict(zip(parts[0], columns, strict=True))).infer_objects()
+    indices = np.unravel_index(table["frame"].to_numpy(int), flow.frame_shape or (1,))
+    for axis in reversed(frame_axes(flow)):
+        if axis.name not in table and flow.frame_shape[axis.place] > 1:
+            if axis.name == "time":
+                table.insert(1, "time", indices[axis.place] * float(axis.step))
+                table["time_unit"] = axis.unit
+            elif step := converted_step((axis.step, axis.unit), flow.unit):
+                table.insert(1, "depth", indices[axis.place] * step)
     if len(flow.frame_shape) > 1:
-        for axis, index in enumerate(np.unravel_index(table["frame"], flow.frame_shape)):
-            table.insert(1 + axis, f"axis_{axis}", index)
+        for place, index in enumerate(indices):
+            table.insert(1 + place, f"axis_{place}", index)
     return table
 
 

@@ -14,7 +14,7 @@ _FARTHEST = 4e6
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """A polygon to summarise. It holds the pixels whose centres are inside it.
+    """A polygon to summarise. It holds the pixels whose centres are inside it. Or an open line.
 
     Parameters
     ----------
@@ -25,6 +25,8 @@ class Shape:
         Its name in tables. Shapes with the same label form one region.
     frame : tuple of int, optional
         The index of the one frame that it lies on. By default it lies on every frame.
+    closed : bool, optional
+        False for a line or path, which holds no pixels and is a boundary for `angle_to_boundary`.
 
     Examples
     --------
@@ -37,14 +39,17 @@ class Shape:
     outline: ArrayLike
     label: int | str = 1
     frame: tuple[int, ...] | None = None
+    closed: bool = True
 
     def corners(self) -> Array:
         """The outline as a checked array."""
         corners = np.asarray(self.outline, np.float64)
-        if corners.shape[1:] != (2,) or len(corners) < 3 or not (abs(corners) < _FARTHEST).all():
+        least = 3 if self.closed else 2
+        is_on_plane = corners.shape[1:] == (2,) and (abs(corners) < _FARTHEST).all()
+        if not is_on_plane or len(corners) < least:
             raise ValueError(
-                f"Shape {self.label!r} needs three or more corners, each a (row, column) "
-                "in the image's pixels."
+                f"Shape {self.label!r} needs {'three' if self.closed else 'two'} or more corners, "
+                "each a (row, column) in the image's pixels."
             )
         return corners
 
@@ -77,7 +82,7 @@ def shapes_mask(shapes: Iterable[Shape], image_shape: Sequence[int]) -> Array:
 
     The mask has no frames if every shape lies on them all.
     """
-    shapes = list(shapes)
+    shapes = [shape for shape in shapes if shape.closed]
     has_frames = any(shape.frame is not None for shape in shapes)
     mask = np.zeros(image_shape if has_frames else image_shape[-2:], bool)
     for shape in shapes:

@@ -32,9 +32,13 @@ class _Drawing:
     rings: list[Array]
     #: Its time point and slice, from 0. None stands for all.
     position: tuple[int | None, int | None]
+    #: Its open lines, likewise.
+    lines: list[Array]
 
 
-def read_regions(path: str | Path, image_shape: Sequence[int] | None = None) -> list[Shape]:
+def read_regions(
+    path: str | Path, image_shape: Sequence[int] | None = None, *, lines: bool = False
+) -> list[Shape]:
     """Read ImageJ's ``.roi`` or ``RoiSet.zip``, or QuPath's GeoJSON.
 
     Parameters
@@ -43,12 +47,14 @@ def read_regions(path: str | Path, image_shape: Sequence[int] | None = None) -> 
     image_shape : (*frames, height, width), optional
         The image that they were drawn on, without its channels. Regions that were drawn on
         different frames of it keep their frames; otherwise each lies on them all.
+    lines : bool, optional
+        Also give straight, segmented and freehand lines, as open boundaries.
 
     Returns
     -------
     list of Shape
         One for each region, labelled with its name. A name that is used twice on a frame gets a
-        number. Lines and points enclose nothing, and are left out with a warning.
+        number. Points, and lines that are not asked for, are left out with a warning.
 
     Raises
     ------
@@ -65,21 +71,24 @@ def read_regions(path: str | Path, image_shape: Sequence[int] | None = None) -> 
     """
     path = Path(path)
     drawings = _drawings(path)
-    if not (closed := [one for one in drawings if one.rings]):
-        raise ValueError(f"{path} holds no region. Draw a closed outline, not a line or a point.")
-    if others := [one.name for one in drawings if not one.rings]:
+    if not (kept := [one for one in drawings if one.rings or (lines and one.lines)]):
+        wanted = "an outline or a line, not" if lines else "a closed outline, not a line or"
+        raise ValueError(f"{path} holds no region. Draw {wanted} a point.")
+    if others := [one.name for one in drawings if not (one.rings or (lines and one.lines))]:
         named = ", ".join(others[:5]) + (", ..." if others[5:] else "")
-        warnings.warn(f"{path.name}: lines and points are left out ({named}).", stacklevel=2)
+        kinds = "points" if lines else "lines and points"
+        warnings.warn(f"{path.name}: {kinds} are left out ({named}).", stacklevel=2)
     frame_shape = tuple(image_shape[:-2]) if image_shape else ()
-    if len({one.position for one in closed}) == 1:
+    if len({one.position for one in kept}) == 1:
         frame_shape = ()
-    names, shapes = {one.name for one in closed}, []
+    names, shapes = {one.name for one in kept}, []
     labels: dict[object, Iterator[str]] = {}
-    for one in closed:
-        outline = join_rings(one.rings)[:, ::-1] - 0.5  # a pixel's centre is our whole number
+    for one in kept:
+        pieces = [join_rings(one.rings)] if one.rings else one.lines
         for frame in _frames(one, frame_shape, path):
             label = next(labels.setdefault((one.name, frame), _numbered(one.name, names)))
-            shapes.append(Shape(outline, label, frame))
+            # A pixel's centre is our whole number.
+            shapes += [Shape(xy[:, ::-1] - 0.5, label, frame, bool(one.rings)) for xy in pieces]
     if image_shape and not any(_touches(shape, image_shape[-2:]) for shape in shapes):
         raise ValueError(f"No region of {path} lies on the image. Were they drawn on another one?")
     return shapes
@@ -138,7 +147,16 @@ def _imagej(path: Path) -> Iterator[_Drawing]:
         roi = ImagejRoi.frombytes(content)
         time, depth = roi.t_position, roi.z_position or roi.position  # from 1; 0 is not stated
         position = time - 1 if time else None, depth - 1 if depth else None
-        yield _Drawing(roi.name or name.stem, _usable(_roi_rings(roi)), position)
+        yield _Drawing(roi.name or name.stem, _usable(_roi_rings(roi)), position, _roi_lines(roi))
+
+
+def _roi_lines(roi: Any) -> list[Array]:
+    from roifile import ROI_TYPE
+
+    if roi.roitype not in (ROI_TYPE.LINE, ROI_TYPE.POLYLINE, ROI_TYPE.FREELINE):
+        return []
+    # ImageJ counts a line's coordinates from the centre of a pixel, and an area's from its corner.
+    return _usable([roi.coordinates() + 0.5], corners=2)
 
 
 def _roi_rings(roi: Any) -> list[Array]:
@@ -188,7 +206,17 @@ def _geojson(path: Path) -> Iterator[_Drawing]:
         name = about.get("name") or (kind.get("name") if isinstance(kind, dict) else kind)
         plane = geometry.get("plane", {})  # QuPath leaves out the first plane's
         position = plane.get("t", 0), plane.get("z", 0)
-        yield _Drawing(str(name or number), _usable(_geometry_rings(geometry)), position)
+        rings, lines = _usable(_geometry_rings(geometry)), _usable(_geometry_lines(geometry), 2)
+        yield _Drawing(str(name or number), rings, position, lines)
+
+
+def _geometry_lines(geometry: dict[str, Any]) -> list[Array]:
+    match geometry:
+        case {"type": "LineString", "coordinates": line}:
+            return [np.array(line, float)[:, :2]]
+        case {"type": "MultiLineString", "coordinates": lines}:
+            return [np.array(line, float)[:, :2] for line in lines]
+    return []
 
 
 def _geometry_rings(geometry: dict[str, Any]) -> list[Array]:
@@ -202,5 +230,5 @@ def _geometry_rings(geometry: dict[str, Any]) -> list[Array]:
     return []
 
 
-def _usable(rings: list[Array]) -> list[Array]:
-    return [np.asarray(ring, float) for ring in rings if len(np.unique(ring, axis=0)) > 2]
+def _usable(pieces: list[Array], corners: int = 3) -> list[Array]:
+    return [np.asarray(one, float) for one in pieces if len(np.unique(one, axis=0)) >= corners]
