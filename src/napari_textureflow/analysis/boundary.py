@@ -16,7 +16,7 @@ from .blocks import Block, Frame, each_frame
 from .density import shares
 from .labels import Labels
 from .nearest import Boundaries
-from .tables import check_length, make_table
+from .tables import check_length, make_table, round_length
 from .weights import Weights, common_period, flow_period, phasor, ratio
 
 #: By default there are about this many bands across the image.
@@ -66,7 +66,7 @@ def angle_to_boundary(
     """
     _check(labels, max_distance)
     check_length("band", band)
-    band = band or _round_length(max(np.multiply(flow.image_shape, flow.pixel_size)) / _BANDS)
+    band = band or default_band(flow)
     rows = []
     for frame in each_frame(flow, labels, progress):
         boundaries = Boundaries.of(frame, max_distance)
@@ -114,6 +114,11 @@ def map_boundary_angle(
             maps[:, frame.index, top : top + rows, left : left + cols] = values
     angle, distance = maps.reshape(2, *flow.signal.shape)
     return angle, distance
+
+
+def default_band(flow: Flow) -> float:
+    """The width of the bands if none is given."""
+    return round_length(max(np.multiply(flow.image_shape, flow.pixel_size)) / _BANDS)
 
 
 def _check(labels: Labels, max_distance: float | None) -> None:
@@ -208,9 +213,3 @@ def _frame_rows(
         "parallel_share": ratio(parallel, weight),
         "perpendicular_share": ratio(perpendicular, weight),
     }
-
-
-def _round_length(length: float) -> float:
-    """The nearest of 1, 2 or 5 times a power of ten."""
-    decade = 10.0 ** math.floor(math.log10(length))
-    return min((one * decade for one in (1, 2, 5, 10)), key=lambda one: abs(math.log(one / length)))

@@ -9,11 +9,14 @@ import pandas as pd
 
 from ..compute.graph import require_memory
 from ..core import angles
+from ..core.arrays import Array
 from ..core.flow import Flow
 from ..core.progress import Progress, equal_parts, part, silent
+from ..core.shapes import expand
 from ..measure.sampling import spread
 from .resolution import detail_size, measuring_step, middle, thinned
 from .tables import NEEDS_WHOLE_FRAME, check_length, make_table
+from .weights import flow_period
 from .windings import DefectFinder
 
 #: The radii that are tried, in units of `detail_size`. They double at every second one.
@@ -121,6 +124,14 @@ def choose_radius(flows: Sequence[Flow], *, progress: Progress = silent) -> floa
         if noisiness == 0:
             break
     return radius
+
+
+def defect_rays(flow: Flow, defects: pd.DataFrame) -> tuple[Array, Array]:
+    """The rays along which the flow points straight away from a defect: their rows and angles."""
+    axis, charge = (defects[name].to_numpy(float) for name in ("axis", "charge"))
+    counts = np.rint(abs(1 - charge) * 360 / flow_period(flow) * np.isfinite(axis)).astype(int)
+    owner, rank = expand(np.zeros_like(counts), counts)
+    return owner, axis[owner] + 360 * rank / counts[owner]
 
 
 def _sampled_part(flow: Flow) -> Flow:

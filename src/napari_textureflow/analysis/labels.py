@@ -167,6 +167,14 @@ def enclosing(labels: Labels) -> Labels:
     return None if are_lines else labels
 
 
+def labels_on(labels: Labels, frame: tuple[int, ...]) -> Labels:
+    """The labels of one frame, for that frame of the flow."""
+    labels = [labels] if isinstance(labels, Shape) else labels
+    if isinstance(labels, Sequence):
+        return [replace(shape, frame=None) for shape in labels if shape.frame in (None, frame)]
+    return labels if labels is None or labels.ndim == 2 else labels[frame]
+
+
 def region_maps(flow: Flow, labels: Labels) -> list[RegionMap]:
     """The regions on each frame. Frames with the same regions share one object."""
     if labels is None:

@@ -41,3 +41,9 @@ def check_length(name: str, length: float | None) -> None:
     """Refuse a length that is neither automatic nor positive."""
     if length is not None and not 0 < length < math.inf:
         raise ValueError(f"{name} must be a positive length, or None to choose it, not {length}.")
+
+
+def round_length(length: float) -> float:
+    """The nearest of 1, 2 or 5 times a power of ten."""
+    decade = 10.0 ** math.floor(math.log10(length))
+    return min((one * decade for one in (1, 2, 5, 10)), key=lambda one: abs(math.log(one / length)))

@@ -6,6 +6,11 @@ from numpy.typing import ArrayLike
 from ..core.angles import AXIAL, from_vector
 from ..core.arrays import Array, Floats
 
+#: The colours of defects, by their charge.
+POSITIVE, NEGATIVE = "#ff5a36", "#1ab4e8"
+#: For the lines of a plot: those of Okabe and Ito's colours that show on both white and dark grey.
+SERIES = ("#3d9bd9", "#e69f00", "#009e73", "#cc79a7", "#d55e00")
+
 _HOLE = 0.55  # as a share of the wheel's width
 
 

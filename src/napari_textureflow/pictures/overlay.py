@@ -1,20 +1,18 @@
-"""A picture of a flow's vectors on its image, with a legend."""
+"""A picture of a flow's vectors on its image, with a legend and a scale bar."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from ..core.arrays import AnyArray, Array
+from ..core.arrays import AnyArray
 from ..core.flow import Flow
 from ..core.progress import Progress, part, silent
-from .backdrop import brightness, channels_under, shrink
-from .colours import angle_colours
+from .backdrop import channels_under
 from .figures import draw_wheel, save_figure
-from .strokes import stroke_length, strokes, thin
+from .maps import draw_image, draw_vectors
+from .strokes import thin
 
 _DPI = 150
 _PICTURE_INCHES = 8.0
@@ -31,14 +29,14 @@ def save_overlay(
     channel_names: Sequence[str] | None = None,
     progress: Progress = silent,
 ) -> None:
-    """Draw the first frame's vectors, coloured by angle, on their image, with a legend.
+    """Draw the first frame's vectors, coloured by angle, on their image, with a legend and scale.
 
     The picture's size is the same whatever the image's, and lazy input is never loaded whole.
 
     Parameters
     ----------
     path : str or Path
-        A ``.png`` or an ``.svg``.
+        A ``.png``, an ``.svg`` or a ``.pdf``.
     flow : Flow
     image : array, optional
         As it was given to `estimate_flow`. Without it, the flow is shown on black.
@@ -60,40 +58,18 @@ def save_overlay(
     figure = Figure(figsize=size, facecolor="black")
 
     axes = figure.add_axes((0, 0, picture[0] / size[0], 1))
-    first = (0,) * len(flow.frame_shape)
+    first, channels = (0,) * len(flow.frame_shape), None
     if image is not None:
         channels = channels_under(flow, image, channel_axis, channel_names)[(slice(None), *first)]
-        _draw_image(axes, channels, part(progress, 0, 0.5))
-    shown = thin(flow.frame(*first)).compute(progress=part(progress, 0.5, 1))
-    _draw_vectors(axes, shown, points_per_pixel=72 * picture[0] / width * flow.pixel_length)
-    rows, cols = flow.image_shape
-    axes.set(xlim=(-0.5, cols - 0.5), ylim=(rows - 0.5, -0.5))
-    axes.set_aspect(flow.pixel_size[0] / flow.pixel_size[1])
-    axes.set_axis_off()
+    # Grey and dimmed, so that every colour in the picture is an angle.
+    draw_image(
+        axes, flow, channels, dimming=_DIMMING, font_size=10, progress=part(progress, 0, 0.5)
+    )
+    draw_vectors(
+        axes, thin(flow.frame(*first)).compute(progress=part(progress, 0.5, 1)), picture[0]
+    )
 
     wide, tall = np.divide(_LEGEND_INCHES, size)
     for place, period in enumerate(periods, start=1):
         draw_wheel(figure.add_axes((1 - wide, 1 - place * tall, wide, tall)), period, "white")
     save_figure(figure, path, dpi=_DPI)
-
-
-def _draw_image(axes: Axes, channels: AnyArray, progress: Progress) -> None:
-    pixels, block = shrink(
-        np.moveaxis(channels, 0, -1), round(2 * _DPI * _PICTURE_INCHES), progress
-    )
-    # Grey and dimmed, so that every colour in the picture is an angle.
-    grey = pixels.mean(axis=-1)
-    bottom, right = block * grey.shape - 0.5
-    extent = -0.5, right, bottom, -0.5
-    axes.imshow(_DIMMING * brightness(grey), cmap="gray", vmin=0, vmax=1, extent=extent)
-
-
-def _draw_vectors(axes: Axes, shown: Flow, points_per_pixel: float) -> None:
-    ends, angle, period = strokes(shown)
-    colours: Array = angle_colours(angle, period)
-    width = float(np.clip(0.18 * stroke_length(shown) * points_per_pixel, 0.6, 2.5))
-    lines = list(ends[..., ::-1])
-    axes.add_collection(LineCollection(lines, colors=colours, linewidths=width, capstyle="round"))
-    polar = period == 360
-    heads = ends[polar, 1]
-    axes.scatter(heads[:, 1], heads[:, 0], s=(2.2 * width) ** 2, c=colours[polar], linewidths=0)

@@ -1,5 +1,6 @@
 """Layers that are made from a flow, such as maps, and the image that they lie on."""
 
+from pathlib import PurePath
 from typing import Any
 
 from napari.components import ViewerModel
@@ -7,8 +8,11 @@ from napari.layers import Image
 
 from ...core.arrays import Array
 from ...core.flow import Flow
+from .origin import FILE_KEY
 from .outputs import is_derived
 from .placement import LayerData, Placement
+
+_SOURCE_KEY = "image"
 
 
 def on_pixels(flow: Flow, values: Array, name: str, **options: Any) -> LayerData:
@@ -27,8 +31,24 @@ def on_points(
     return data, {**placement.as_options(), "name": name, **options}, kind
 
 
+def source_of(image: Image) -> dict[str, Any]:
+    """The metadata by which a flow remembers the layer that it was measured on."""
+    path = image.source.path or image.metadata.get(FILE_KEY, [""])[0]
+    return {_SOURCE_KEY: {"layer": image.name, "file": PurePath(path).name or image.name}}
+
+
+def image_name(flow: Flow) -> str:
+    """The name of the file or layer that a flow was measured on, in the window or by a command."""
+    return _recorded(flow, _SOURCE_KEY, "file") or PurePath(_recorded(flow, "origin", "image")).name
+
+
+def _recorded(flow: Flow, key: str, name: str) -> str:
+    record = flow.metadata.get(key)
+    return str(record.get(name) or "") if isinstance(record, dict) else ""
+
+
 def image_of(viewer: ViewerModel, flow: Flow) -> Image | None:
-    """The topmost visible image that has the flow's size and place, or else a hidden one."""
+    """The flow's own image. Failing that, the topmost of its size and place, visible ones first."""
     plane = Placement.of_flow(flow).last_axes(2)
     fitting = [
         layer
@@ -38,4 +58,5 @@ def image_of(viewer: ViewerModel, flow: Flow) -> Image | None:
         and layer.data.shape[layer.ndim - 2 : layer.ndim] == flow.image_shape
         and Placement.of(layer).last_axes(2) == plane
     ]
-    return max(reversed(fitting), key=lambda layer: layer.visible, default=None)
+    own = _recorded(flow, _SOURCE_KEY, "layer")
+    return max(reversed(fitting), key=lambda one: (one.name == own, one.visible), default=None)

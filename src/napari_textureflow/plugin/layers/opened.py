@@ -38,14 +38,14 @@ def image_layers(path: Path) -> list[LayerData]:
 
 
 def region_layer(path: Path, image: Image | None) -> LayerData:
-    """The regions in a file as named polygons, on the image that they were drawn on."""
+    """The regions in a file as named polygons and paths, on the image that they were drawn on."""
     size = () if image is None else image.data.shape[: image.ndim]
     channel_axis = None if image is None else origin_of(image).channel_axis
 
     def without_channel(axes: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(one for axis, one in enumerate(axes) if axis != channel_axis)
 
-    shapes = read_regions(path, without_channel(size))
+    shapes = read_regions(path, without_channel(size), lines=True)
     frames = list(np.ndindex(size[:-2] if any(shape.frame for shape in shapes) else ()))
     drawn = [
         (one, at) for one in shapes for at in frames if one.frame in (None, without_channel(at))
@@ -57,7 +57,7 @@ def region_layer(path: Path, image: Image | None) -> LayerData:
     usual = np.median([np.ptp(shape.corners(), axis=0) for shape in shapes], axis=0)
     options = outline_style(np.minimum(_SIZES_IN_VIEW * usual, size[-2:] or np.inf)) | {
         "name": path.stem,
-        "shape_type": "polygon",
+        "shape_type": ["polygon" if shape.closed else "path" for shape, _ in drawn],
         "features": {NAME_FEATURE: [shape.label for shape, _ in drawn]},
         "feature_defaults": {NAME_FEATURE: ""},
     }

@@ -16,6 +16,7 @@ from napari.layers import Layer
 from napari.utils.transforms import CompositeAffine
 from numpy.typing import ArrayLike
 
+from ...analysis.timeline import with_frame_steps
 from ...core.arrays import AnyArray, Array
 from ...core.flow import Flow
 from ...core.geometry import PIXEL
@@ -99,6 +100,7 @@ class Placement:
 
     def place(self, flow: Flow) -> Flow:
         """`flow`, remembering this placement wherever it is saved."""
+        flow = with_frame_steps(flow, list(zip(self.scale, self.units, strict=True))[:-2])
         return flow.replace(metadata={**flow.metadata, _METADATA_KEY: self.as_options()})
 
     def as_options(self) -> dict[str, Any]:

@@ -6,8 +6,16 @@ from pathlib import Path
 from magicgui.widgets import Container, PushButton, Widget
 from napari.components import ViewerModel
 from napari.utils.history import get_open_history, get_save_history, update_save_history
-from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QFileDialog, QSizePolicy, QWidget
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QDockWidget,
+    QFileDialog,
+    QMainWindow,
+    QSizePolicy,
+    QTabWidget,
+    QWidget,
+)
 
 from ...core.progress import Progress
 from ..layers.view_tracker import track_view
@@ -44,6 +52,11 @@ class Panel(Box):
         rows_box = Box(*rows, self.saving, self.notice)
         self.content = Container(widgets=[rows_box], labels=False, scrollable=True)
         self.content.native.layout().addStretch()
+        # A row that can grow, as a table can, gets all the spare height.
+        for place, one in enumerate(rows):
+            if isinstance(one, QAbstractItemView):
+                rows_box.native.layout().setStretch(place, 1)
+                self.content.native.layout().setStretch(0, 1)
         # napari docks a container's `native`, which would leave its scroll area behind.
         self.add(self.content.root_native_widget)
         self.content.min_width = _WIDTH
@@ -51,6 +64,7 @@ class Panel(Box):
         policy = QSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self[0].native.setSizePolicy(policy)
         OnShow(self.native, lambda: self.native.setSizePolicy(policy))
+        OnShow(self.native, self._show_tabs_in_full)
 
     def stop(self) -> None:
         """End all work, because the panel was closed."""
@@ -113,6 +127,16 @@ class Panel(Box):
     def _on_parent(self) -> None:
         if self.native.parent() is None:  # this is all that a panel hears when its dock is closed
             self.stop()
+
+    def _show_tabs_in_full(self) -> None:
+        """Run the dock's tabs down its side. Along its foot, each has room for a few letters."""
+        window, dock = self.native.window(), self.native.parentWidget()
+        while dock is not None and not isinstance(dock, QDockWidget):
+            dock = dock.parentWidget()
+        right = Qt.DockWidgetArea.RightDockWidgetArea
+        if dock and isinstance(window, QMainWindow) and window.dockWidgetArea(dock) == right:
+            dock.setWindowTitle(dock.windowTitle().partition(" (")[0])  # without the plugin's name
+            window.setTabPosition(right, QTabWidget.TabPosition.East)
 
     def _announce_compilation(self) -> None:
         if self.compilation.is_alive():

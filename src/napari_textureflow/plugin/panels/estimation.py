@@ -2,10 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import dask.array as da
 import numpy as np
@@ -20,6 +20,7 @@ from ...core.units import Calibration
 from ...measure.estimate import estimate_flow
 from ...measure.image import MIN_SIDE
 from ...measure.patch import Patch
+from ..layers.derived import source_of
 from ..layers.origin import channel_of, origin_of
 from ..layers.pixel_size import calibration_of
 from ..layers.placement import Placement, Viewport
@@ -49,6 +50,8 @@ class Estimation:
     mask: AnyArray = None
     #: The channel that a grey layer shows, as the settings are to record it.
     channel: Channel = None
+    #: What the flow is to remember of its image.
+    source: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(
@@ -84,7 +87,8 @@ class Estimation:
         box = slice(0, height), slice(0, width)
         size = calibration_of(image)
         channel, shape = None if image.rgb else channel_of(image, frames), (height, width)
-        return cls(pixels, image.rgb, tuple(frames), placement, size, shape, box, inside, channel)
+        where = tuple(frames), placement, size, shape, box
+        return cls(pixels, image.rgb, *where, inside, channel, source_of(image))
 
     @property
     def box_shape(self) -> tuple[int, int]:
@@ -126,5 +130,5 @@ class Estimation:
         if not self.is_colour:
             flow = flow.replace(parameters=flow.parameters.replace(channel=self.channel))
         lattice = flow.lattice.shifted([side.start for side in self.box])
-        flow = self.placement.place(flow.replace(lattice=lattice, image_shape=self.shape))
-        return finish(flow, path, progress)
+        flow = flow.replace(lattice=lattice, image_shape=self.shape, metadata=self.source)
+        return finish(self.placement.place(flow), path, progress)
