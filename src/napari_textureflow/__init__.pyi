@@ -12,6 +12,8 @@ from .core.flow import Flow as Flow
 from .core.progress import Cancelled as Cancelled
 from .core.settings import Settings as Settings
 from .core.shapes import Shape as Shape
+from .measure.correct import Stroke as Stroke
+from .measure.correct import correct_flow as correct_flow
 from .measure.estimate import choose_settings as choose_settings
 from .measure.estimate import estimate_flow as estimate_flow
 from .measure.patch import Patch as Patch

@@ -47,7 +47,8 @@ def vector_table(flow: Flow, *, incoherent: bool = False) -> "pd.DataFrame":
     ----------
     flow : Flow
     incoherent : bool, optional
-        Whether each point with signal but no direction gets a row too, whose ``direction`` is 0.
+        Whether each point with signal but no direction, and each that was erased, gets a row too.
+        Its ``direction`` is 0.
 
     Returns
     -------
@@ -70,7 +71,7 @@ def vector_table(flow: Flow, *, incoherent: bool = False) -> "pd.DataFrame":
     flow = flow.compute() if flow.is_lazy else flow
     listed = np.moveaxis(np.isfinite(flow.fields["angle"]), 0, -1).copy()
     if incoherent:
-        listed[..., 0] |= flow.signal > 0
+        listed[..., 0] |= (flow.signal > 0) | flow.erased
     *point, rank = np.nonzero(listed)
     values = {
         name: flow.fields[name][(rank, *point) if field.per_direction else tuple(point)]
@@ -203,6 +204,7 @@ def _read_columns(table: Any, frame_names: list[str]) -> dict[str, Array]:
     if not np.all((columns["confidence"] >= 0) & (columns["confidence"] <= 1)):
         raise ValueError("The vectors' confidence must be from 0 to 1.")
     usable = np.isfinite(columns["angle"]) | (columns.get("signal", 0) > 0)
+    usable |= columns.get("erased", 0) > 0
     if (lost := usable & np.isnan(columns["row"] + columns["col"])).any():
         raise ValueError(f"Vector {lost.argmax() + 1} has no position. Give it one, or remove it.")
     return _take(columns, usable)
@@ -313,7 +315,7 @@ def _point_fields(columns: dict[str, Array], background: Array) -> Fields:
     fields = {}
     for name in (name for name in FIELDS if name in columns and not FIELDS[name].per_direction):
         fields[name] = FIELDS[name].blank(background.shape)
-        fields[name].flat[columns["point"]] = columns[name]
+        fields[name].flat[columns["point"]] = np.nan_to_num(columns[name], nan=FIELDS[name].missing)
     fields["signal"][background & np.isnan(fields["signal"])] = 0
     return fields
 

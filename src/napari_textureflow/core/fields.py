@@ -112,6 +112,9 @@ _DECLARED = (
     # After relaxation; estimation may start the curvatures.
     Field("kappa", Blend.VECTOR, Carry.COMPUTED, ("t", "n"), length_power=-1),
     Field("inferred", Blend.NEAREST, Carry.COMPUTED, dtype=np.bool_, missing=False),
+    # The points that the user has changed, and those that the user has made background.
+    Field("corrected", Blend.NEAREST, Carry.KEPT, per_direction=False, dtype=bool, missing=False),
+    Field("erased", Blend.NEAREST, Carry.KEPT, per_direction=False, dtype=bool, missing=False),
 )
 
 #: The field that each array belongs to, by the array's name.
@@ -123,6 +126,23 @@ HARMONICS = FIELDS["harmonic_cos2"].arrays
 def fields_among(arrays: Iterable[str]) -> list[Field]:
     """The fields that these arrays make up, each once. Names of anything else are ignored."""
     return list(dict.fromkeys(FIELDS[name] for name in arrays if name in FIELDS))
+
+
+def check_shapes(arrays: Mapping[str, AnyArray], lattice_shape: tuple[int, ...]) -> None:
+    """Raise ValueError unless these are a flow's arrays, all with the same frames and points."""
+    if unknown := [name for name in arrays if name not in FIELDS]:
+        raise ValueError(f"A flow has no field {unknown[0]!r}. It can hold {', '.join(FIELDS)}.")
+    if "signal" not in arrays:
+        raise ValueError("A flow needs the field 'signal'. Give all its fields, changed or not.")
+    points = (*np.shape(arrays["signal"])[: -len(lattice_shape)], *lattice_shape)
+    ranked = (np.shape(one) for name, one in arrays.items() if FIELDS[name].per_direction)
+    directions = next((shape[0] for shape in ranked if len(shape) > len(points)), 1)
+    for name, values in arrays.items():
+        if np.shape(values) != (wanted := FIELDS[name].shape(directions, points)):
+            axes = "directions, " * FIELDS[name].per_direction + "any frames, and the lattice"
+            raise ValueError(
+                f"The flow's {name} must have the shape {wanted} ({axes}), not {np.shape(values)}."
+            )
 
 
 def take_directions(arrays: Mapping[str, AnyArray], ranks: slice) -> dict[str, AnyArray]:

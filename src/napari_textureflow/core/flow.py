@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from . import angles, warps
 from .arrays import AnyArray, Array
-from .fields import FIELDS, MAX_DIRECTIONS, take_directions
+from .fields import FIELDS, MAX_DIRECTIONS, check_shapes, take_directions
 from .geometry import Geometry
 from .lattice import Lattice
 from .progress import Progress, silent
@@ -250,6 +250,16 @@ class Flow:
         return self._strongest("inferred")
 
     @property
+    def corrected(self) -> AnyArray:
+        """True where the user has set the direction; see `correct_flow`."""
+        return self.fields.get("corrected", np.zeros_like(self.signal, bool))
+
+    @property
+    def erased(self) -> AnyArray:
+        """True where the user has erased the flow, which makes it background."""
+        return self.fields.get("erased", np.zeros_like(self.signal, bool))
+
+    @property
     def signal(self) -> AnyArray:
         """How much texture there is, with a direction or without; 0 on background."""
         return self.fields["signal"]
@@ -341,7 +351,7 @@ class Flow:
         Returns
         -------
         Flow
-            It shares the arrays.
+            It shares the arrays. Any that does not fit the lattice or the others is refused.
 
         Examples
         --------
@@ -351,6 +361,7 @@ class Flow:
         """
         geometric = {name: changes.pop(name) for name in vars(self.geometry) if name in changes}
         geometry = dataclasses.replace(changes.pop("geometry", self.geometry), **geometric)
+        check_shapes(changes.get("fields", self.fields), geometry.lattice.shape)
         return dataclasses.replace(self, geometry=geometry, **changes)
 
     def frame(self, *index: int) -> "Flow":

@@ -44,6 +44,26 @@ def compose(arrays: Mapping[str, AnyArray], rotation: AnyArray) -> AnyArray:
     return np.stack([np.stack([a + c, d - b], axis=-1), np.stack([b + d, a - c], axis=-1)], axis=-2)
 
 
+def stretched(angle: Array, arrays: Mapping[str, Array], *, inverse: bool = False) -> Array:
+    """What a direction, in degrees, becomes under a warp's stretch alone, or under its inverse."""
+    if "stretch" not in arrays:
+        return angle
+    axis = np.arctan2(arrays["strain_sin"], arrays["strain_cos"])
+    size = np.nan_to_num((arrays["stretch"] - 1) / (arrays["stretch"] + 1)) * (-1 if inverse else 1)
+    mirrored = size * np.exp(1j * np.nan_to_num(axis - 2 * np.radians(angle)))
+    return np.asarray(angle + np.angle(1 + mirrored, deg=True))
+
+
+def turned(arrays: Mapping[str, Array], old: Array, new: Array) -> Fields:
+    """The arrays that change when the patch is turned on its surface from one angle to another."""
+    before, after = (stretched(angle, arrays, inverse=True) for angle in (old, new))
+    changed = {"skew": arrays["skew"] + (new - after) - (old - before)}
+    if "crossing" in arrays:
+        second = stretched(old + arrays["crossing"], arrays, inverse=True) + after - before
+        changed["crossing"] = angles.wrap(stretched(second, arrays) - new)
+    return changed
+
+
 def seen_direction(warp: Array, direction: float) -> Array:
     """The direction in the image, in degrees, of a line that has this direction in the patch."""
     cos, sin = math.cos(math.radians(direction)), math.sin(math.radians(direction))

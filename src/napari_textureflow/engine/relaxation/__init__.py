@@ -8,6 +8,8 @@ the labels' steps. `plane` runs these stages in turn:
 2. `labelling` runs the `network`, whose labels and weights are in `compatibilities`.
 3. `refinement` fits a `helicoid` to each flow, as widely as the noise asks.
 4. `ranking` puts the flows back on the lattice.
+
+`strokes` carries a user's correction through its coherent region.
 """
 
 from .plane import HALO, relax_plane, relaxed_names

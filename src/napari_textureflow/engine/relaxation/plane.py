@@ -1,5 +1,6 @@
 """Relaxing one plane of a flow, from its fields to the relaxed fields."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
@@ -8,7 +9,7 @@ import numpy as np
 from ...compute.parallel import elementwise
 from ...core import angles
 from ...core.arrays import Array, Fields, Floats
-from ...core.fields import FIELDS, Carry
+from ...core.fields import FIELDS, Blend, Carry
 from ...core.progress import Progress, part
 from ...core.settings import Parameters
 from .compatibilities import ANY_CURVATURE, LabelSpace
@@ -16,7 +17,7 @@ from .labelling import label_flows
 from .measurements import Measurements, flattened
 from .network import State
 from .ranking import ranked
-from .refinement import refine
+from .refinement import DUPLICATE_TURN, refine
 
 #: How many lattice points around a tile bear on it. Any influence from farther has died out.
 HALO = 32
@@ -64,8 +65,25 @@ def relax_plane(
     relaxed = ranked(
         textures, [name for name in names if FIELDS[name].carry is not Carry.KEPT], shape
     )
+    if "corrected" in fields:
+        _hold_corrections(relaxed, fields)
     progress(1.0)
     return {name: relaxed[name] if name in relaxed else fields[name].copy() for name in names}
+
+
+def _hold_corrections(relaxed: Fields, given: Fields) -> None:
+    """Give back to each corrected point the directions that the user left there.
+
+    Only their curvatures are the network's, where it kept the same direction.
+    """
+    held = given["corrected"]
+    turn = relaxed["angle"][:, held] - given["angle"][:, held]
+    is_kept = abs(angles.difference(turn, 0)) < math.degrees(DUPLICATE_TURN)
+    for name, values in relaxed.items():
+        own = given[name][:, held] if name in given else FIELDS[name].missing
+        if FIELDS[name].blend is Blend.VECTOR:
+            own = np.where(is_kept, values[:, held] * np.sign(np.cos(np.radians(turn))), own)
+        values[:, held] = own
 
 
 def _relax_texture(
