@@ -1,5 +1,6 @@
 from .analysis.boundary import angle_to_boundary as angle_to_boundary
 from .analysis.boundary import map_boundary_angle as map_boundary_angle
+from .analysis.compare import compare as compare
 from .analysis.defects import choose_radius as choose_radius
 from .analysis.defects import find_defects as find_defects
 from .analysis.distribution import angle_distribution as angle_distribution
