@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..core.atomic import SYSTEM_FILES
+from ..core.progress import Progress
 from ..io import flows, images
 from ..io.regions import REGION_SUFFIXES
 
@@ -92,6 +93,17 @@ def find_images(
     return distinct(found)
 
 
+def first_image(folder: Path, progress: Progress, *, skip: Collection[Path] = ()) -> Source:
+    """An image in this folder or below that is not named as a mask, without opening them all."""
+    for file in _files_at(folder, skip):
+        progress(0.0)
+        is_other = _OWN_OUTPUT.search(file.as_posix()) or _COMPANION_TAG.search(_key(file))
+        if _is_image(file) and not is_other:
+            with suppress(OSError, ValueError, TypeError):
+                return _images_in(file)[0]
+    raise ValueError(f"{as_typed(folder)} holds no images.")
+
+
 def find_flows(path: Path, *, skip: Collection[Path] = ()) -> list[Source]:
     """This file, or the flows in this folder and its subfolders."""
     found = flows_in(absolute(path), skip) if _is_folder(path) else [absolute(path)]
@@ -117,9 +129,14 @@ def relative_places(files: Sequence[Path], given: Sequence[Path] = ()) -> dict[P
     """Each file's path from the folder that holds them all, and all the `given` folders."""
     folders = [absolute(path) for path in given if _is_folder(path)]
     folders += [one.parent for one in files]
-    levels = zip(*(folder.parts[1:] for folder in folders), strict=False)  # after the drive
-    shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
+    shared = shared_depth(folder.parts[1:] for folder in folders)  # after the drive
     return {one: Path(*one.parts[1 + shared :]) for one in files}
+
+
+def shared_depth(paths: Iterable[Sequence[str]]) -> int:
+    """How many parts these paths have in common, from their start."""
+    levels = zip(*paths, strict=False)
+    return len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
 
 
 class Companions:

@@ -1,6 +1,6 @@
 """Estimating and relaxing, file by file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from ..measure.estimate import estimate_flow
 from ..measure.relax import relax_flow
 from .inputs import Companions, Source, distinct, find_flows, find_images
 from .origin import RELEASE, Origin, checksum, digest
-from .results import Destination, Results
+from .results import Destination, Results, Then
 from .running import Reporter
 from .study import MaskOf, Study
 
@@ -27,18 +27,20 @@ def estimate_files(
     *,
     mask: Path | None = None,
     also_read: Sequence[Path] = (),
+    follow: Callable[[Sequence[Source]], Then] | None = None,
 ) -> None:
     """Measure the images under the `given` paths as one study, and leave alone what is done.
 
     `mask` is a file for all images, or a folder of them. `also_read` are the files that `study`
-    came from, which are neither measured nor replaced.
+    came from, which are neither measured nor replaced. `follow` is given all the images, and
+    returns what to do with each one's flow.
     """
     masks = Companions(mask, "mask")
     also_read = [*masks.files, *also_read]
     images = find_images(given, reporter.note, skip=also_read)
     # Scenes share a file, and images may share a mask.
     of_image, of_mask = cache(lambda path: checksum(*parts(path))), cache(checksum)
-    mask_of = masks.pair(images)
+    mask_of, then = masks.pair(images), follow(images) if follow else None
 
     def identify(image: Source) -> Origin:
         content, mask = of_image(image.path), mask_of(image)
@@ -52,7 +54,7 @@ def estimate_files(
             study = study.with_patches(images)
         method = study.method
         make = partial(_estimate, study, mask_of, destination.streams)
-        Results(destination, ledger, identify, make).update(images, given)
+        Results(destination, ledger, identify, make).update(images, given, then)
 
 
 def relax_files(

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from ..compute.graph import active_client, run_graph
 from ..core.atomic import remove_abandoned
@@ -19,6 +20,9 @@ from .inputs import Source, absolute, as_typed, flows_in, relative_places
 from .ledger import Ledger, UsersFileError, holding
 from .origin import Origin
 from .running import Reporter, run_each
+
+#: Further work on an input and its result, as soon as that is up to date.
+Then: TypeAlias = Callable[[Source, Path, Progress], None]
 
 
 @dataclass(frozen=True)
@@ -69,15 +73,26 @@ class Results:
     identify: Callable[[Source], Origin]
     make: Callable[[Source, Progress], Flow]
 
-    def update(self, sources: Sequence[Source], given: Sequence[Path]) -> None:
+    def update(
+        self, sources: Sequence[Source], given: Sequence[Path], then: Then | None = None
+    ) -> None:
         """Bring up to date the result of each input that was found under the `given` paths."""
         output, reporter = absolute(self.destination.path), self.ledger.reporter
         named = {sources[0]: (output, output)}
         plan = self._plan(sources, given) if self.destination.is_folder else named
         for folder in {target.parent for _, target in plan.values()}:
             remove_abandoned(folder)
-        failed = run_each(lambda one, at: self._update(one, *plan[one], at), sources, reporter)
-        for earlier in filter(Origin.read, (plan[one][0] for one in failed)):
+        updated = set()
+
+        def job(source: Source, progress: Progress) -> None:
+            share = 0.8 if then else 1.0
+            self._update(source, *plan[source], part(progress, 0.0, share))
+            updated.add(source)
+            if then:
+                then(source, plan[source][1], part(progress, share, 1.0))
+
+        run_each(job, sources, reporter)
+        for earlier in filter(Origin.read, (plan[one][0] for one in sources if one not in updated)):
             reporter.note(f"{as_typed(earlier)} is left as it was, and may be out of date.")
 
     def _plan(

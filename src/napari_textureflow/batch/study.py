@@ -65,6 +65,14 @@ class Study:
     box: Box | None = None
     period: float | None = None
 
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Study":
+        """The study that takes each image's pixel size from its file."""
+        # Files differ in their units, so no file can say what was meant.
+        if recipe.settings.lengths_in == "physical" and recipe.settings.lengths and not recipe.unit:
+            raise ValueError("Say which unit the physical lengths are in, such as --unit um.")
+        return cls(recipe)
+
     def read(self, source: Source, mask: Path | None = None, *, lazy: bool = False) -> InputImage:
         """An image with its mask, and with its pixel size in the study's unit."""
         image, recipe = read_image(source.path, scene=source.scene, lazy=lazy), self.recipe

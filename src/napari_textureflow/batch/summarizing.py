@@ -1,17 +1,18 @@
 """One table for a whole study, and the other tables and pictures that go beside it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
 from ..analysis.boundary import angle_to_boundary
+from ..analysis.compare import DEFAULT_COLUMN, describe
 from ..analysis.defects import SAMPLED_FRAMES, choose_radius, find_defects
 from ..analysis.distribution import angle_distribution
 from ..analysis.labels import Labels
@@ -21,14 +22,15 @@ from ..core.flow import Flow
 from ..core.progress import Progress, part
 from ..io import flows, orientationj
 from ..io.header import Header
-from ..io.images import read_labels
-from ..io.regions import REGION_SUFFIXES, read_regions
 from ..io.tables import save_table
 from ..measure.image import same_length
 from ..measure.sampling import spread
+from .conditions import ImageNames, with_animals
+from .findings import Findings, ImageSummary, labels_in, pooled_distribution
 from .inputs import Companions, Source, absolute, as_text, distinct, find_flows, relative_places
 from .ledger import Ledger, UsersFileError, holding
 from .origin import Origin
+from .relocation import relocated
 from .running import Reporter, run_each
 
 
@@ -45,6 +47,10 @@ class Analysis:
     distribution: bool = False
     rose: Literal["png", "svg"] | None = None
     orientationj: bool = False
+    compare: bool = False
+    report: bool = False
+    columns: Sequence[str] = ()
+    animals: bool = False
 
     def __post_init__(self) -> None:
         if self.regions and self.labels:
@@ -53,6 +59,10 @@ class Analysis:
             raise ValueError("Angles to a boundary need labels, whose outlines are the boundaries.")
         if self.defect_radius is not None and not self.defects:
             raise ValueError("--defect-radius bears on defects. Add --defects.")
+        if self.columns and not (self.compare or self.report):
+            raise ValueError("--column says what to compare. Add --compare or --report.")
+        if self.compare and self.by:
+            raise ValueError(f"--compare needs whole regions, and --by splits them by {self.by}.")
 
 
 def summarize_files(
@@ -72,30 +82,40 @@ def summarize_files(
     for source in chain(*found):
         with suppress(OSError, ValueError):  # reported when its turn comes
             headers[source] = flows.load_header(source.path)
-    origins = {source: _origin(source, headers.get(source)) for source in chain(*found)}
+    warnings: list[str] = []
+    origins = {source: origin_of(source, headers.get(source)) for source in chain(*found)}
+    origins = relocated(origins, warnings.append)
     read = [*(source.path for source in origins), *labels.files]
     inputs = distinct(chain(*(_one_for_each_image(each, origins, reporter) for each in found)))
     labels_of = labels.pair(origins[source].image for source in inputs)
     places = relative_places([source.path for source in inputs])
-    names, folders = _export_names(places), _folder_names(origins[source] for source in inputs)
+    names = _export_names(places)
+    image_names = ImageNames({origins[one].image: origins[one].folder for one in inputs})
     if analysis.defects and analysis.defect_radius is None and len(inputs) > 1:
         analysis = replace(analysis, defect_radius=_study_radius(list(places)))
-    has_scenes = any(origins[source].image.scene for source in inputs)
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    summaries: list[ImageSummary] = []
 
     def job(source: Source, progress: Progress) -> None:
         flow, image = Flow.load(source.path), origins[source].image
-        regions = _regions(flow, labels_of(image), analysis)
-        made = dict(_tables(flow, regions, analysis, progress))
+        file, place = labels_of(image), places[source.path].as_posix()
+        regions = _regions(flow, file, analysis)
+        made = {
+            kind: image_names.add_to(table, image, place)
+            for kind, table in _tables(flow, regions, analysis, progress)
+        }
         for ending, save in _exports(flow, regions, analysis, names[source.path].as_posix()):
-            path = output.parent / f"{output.stem}{ending}"
-            ledger.write(path, save, set_aside=not ledger.lists(path))
+            export(ending, save)
+        rose = pooled_distribution(flow, regions) if analysis.compare or analysis.report else None
+        condition = image_names.condition(image)
+        summaries.append(ImageSummary(image, source.path, file, made["summary"], rose, condition))
         for kind, table in made.items():
-            table.insert(0, "file", as_text(image.path.name))
-            table.insert(1, "folder", as_text(folders[image.path.parent]))
-            if has_scenes:
-                table.insert(2, "scene", image.scene or "")
-            tables[kind].append(table.assign(flow=as_text(places[source.path].as_posix())))
+            tables[kind].append(table)
+
+    def export(ending: str, save: Callable[[Path], None]) -> Path:
+        path = output.parent / f"{output.stem}{ending}"
+        ledger.write(path, save, set_aside=not ledger.lists(path))
+        return path
 
     with holding(output, read, reporter, is_folder=False) as ledger:
         for target in targets.values():
@@ -103,14 +123,37 @@ def summarize_files(
                 raise UsersFileError(target)
         failed = run_each(job, inputs, reporter)
         for kind, parts in tables.items():
-            save = partial(save_table, pd.concat(parts, ignore_index=True))
+            table = pd.concat(parts, ignore_index=True)
+            save = partial(save_table, with_animals(table) if analysis.animals else table)
             ledger.write(targets[kind], save, set_aside=_is_unlisted_table(targets[kind], ledger))
             reporter.result(targets[kind], "Wrote")
-    done = [source for source in inputs if source not in failed]
-    for warning in _warnings(
-        [origins[one] for one in done], [headers[one] for one in done if one in headers]
-    ):
-        reporter.note(warning)
+        done = [source for source in inputs if source not in failed]
+        warnings += warnings_about(
+            [origins[one] for one in done], [headers[one] for one in done if one in headers]
+        )
+        for warning in warnings:
+            reporter.note(warning)
+        warnings += [f"{origins[one].image} failed, and is left out." for one in failed]
+        if summaries:
+            findings = Findings(summaries, warnings, analysis.animals)
+            for ending, write in _conclusions(findings, analysis, reporter):
+                reporter.result(export(ending, write), "Wrote")
+
+
+def _conclusions(
+    findings: Findings, analysis: Analysis, reporter: Reporter
+) -> Iterator[tuple[str, Callable[[Path], None]]]:
+    """What comes once to a study: its path after the table's name, and a function that saves it."""
+    columns = list(dict.fromkeys(analysis.columns or [DEFAULT_COLUMN]))
+    if analysis.compare:
+        tests = pd.concat([findings.observations(column).compare() for column in columns])
+        yield "-comparison.csv", partial(save_table, tests)
+        for column, suffix in product(columns, ("png", "svg")):
+            yield f"-comparison/{column}.{suffix}", partial(findings.save_figure, column=column)
+        for _, pair in tests.iterrows():
+            reporter.note(f"{pair.column}, {describe(pair)}")
+    if analysis.report:
+        yield "-report.html", partial(findings.save_report, columns=columns)
 
 
 def _is_unlisted_table(path: Path, ledger: Ledger) -> bool:
@@ -121,7 +164,7 @@ def _is_unlisted_table(path: Path, ledger: Ledger) -> bool:
     return False
 
 
-def _origin(flow: Source, header: Header | None) -> Origin:
+def origin_of(flow: Source, header: Header | None) -> Origin:
     """Where a flow came from. One that does not say stands for its own image."""
     origin = Origin.of(header.metadata, flow.path) if header else None
     return origin or Origin(flow, flow, str(flow), flow.path.parent.name)
@@ -167,15 +210,6 @@ def _readable(inputs: Sequence[Path]) -> Iterator[Flow]:
             yield flow
 
 
-def _folder_names(origins: Iterable[Origin]) -> dict[Path, str]:
-    """The name of each image's folder, or its path if they do not all lie side by side."""
-    names = {origin.image.path.parent: origin.folder for origin in origins}
-    if len({folder.parent for folder in names}) == 1 and len(set(names.values())) == len(names):
-        return names
-    places = relative_places(list(names))
-    return {folder: (places[folder].parent / name).as_posix() for folder, name in names.items()}
-
-
 def _export_names(places: dict[Path, Path]) -> dict[Path, Path]:
     short = {path: place.with_name(Source(place).stem) for path, place in places.items()}
     differ = len({str(name).casefold() for name in short.values()}) == len(short)
@@ -185,9 +219,7 @@ def _export_names(places: dict[Path, Path]) -> dict[Path, Path]:
 def _regions(flow: Flow, labels: Path | None, analysis: Analysis) -> Labels:
     if labels is None:
         return find_regions(flow) if analysis.regions else None
-    if labels.suffix.lower() in REGION_SUFFIXES:
-        return read_regions(labels, (*flow.frame_shape, *flow.image_shape))
-    return read_labels(labels)
+    return labels_in(labels, flow)
 
 
 def _tables(
@@ -204,7 +236,7 @@ def _tables(
 
 
 def _exports(
-    flow: Flow, labels: Any, analysis: Analysis, name: str
+    flow: Flow, labels: Labels, analysis: Analysis, name: str
 ) -> Iterator[tuple[str, Callable[[Path], None]]]:
     """What comes one to a flow: its path after the table's name, and a function that saves it."""
     if analysis.orientationj:
@@ -215,16 +247,12 @@ def _exports(
     if analysis.rose:
         from ..pictures.plots import save_distribution
 
-        if isinstance(labels, list):
-            labels = [replace(shape, label=1) for shape in labels]
-        elif labels is not None:
-            labels = labels > 0
-        mean = angle_distribution(flow, labels).groupby("angle", as_index=False)["share"].mean()
+        mean = pooled_distribution(flow, labels)
         save = partial(save_distribution, distribution=mean, title=as_text(name))
         yield f"-roses/{name}-rose.{analysis.rose}", save
 
 
-def _warnings(origins: Sequence[Origin], headers: Sequence[Header]) -> Iterator[str]:
+def warnings_about(origins: Sequence[Origin], headers: Sequence[Header]) -> Iterator[str]:
     """Reasons for which rows may not be fit to compare, or may not belong in the table."""
     if len({one.format_version == 1 for one in headers}) > 1:
         yield (

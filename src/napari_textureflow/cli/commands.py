@@ -152,6 +152,25 @@ def summarize(
     orientationj: Annotated[
         bool, Option("--orientationj", help="Also OrientationJ's tables, in TABLE-orientationj/.")
     ] = False,
+    compare: Annotated[
+        bool,
+        Option(
+            "--compare", help="Also TABLE-comparison.csv and figures: a test of the conditions."
+        ),
+    ] = False,
+    report: Annotated[
+        bool, Option("--report", help="Also TABLE-report.html: tests, methods and every image.")
+    ] = False,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="What to compare; once for each. [default: order_parameter]"),
+    ] = None,
+    animals: Annotated[
+        bool,
+        Option(
+            "--animals", help="Each subfolder of a condition, not each image, is one replicate."
+        ),
+    ] = False,
 ) -> None:
     """Write one table of angles, order, sizes and curvatures, with file and folder columns."""
     with reporting() as console:
@@ -160,7 +179,19 @@ def summarize(
         asked = Analysis(
             labels, regions, by, boundary, defects, defect_radius, distribution, rose, orientationj
         )
+        asked = replace(
+            asked, compare=compare, report=report, columns=column or (), animals=animals
+        )
         summarize_files(inputs, output, asked, console)
+
+
+def sample(folder: Annotated[Path, Argument(metavar="FOLDER", help="A new folder.")]) -> None:
+    """Write a study to try: two conditions of cells, with their labels and the true answers."""
+    with reporting() as console:
+        from ..samples import write_study
+
+        write_study(folder, progress=console.progress)
+        console.result(folder, "Wrote images/, labels/ and truth.csv in")
 
 
 def demo() -> None:
@@ -206,10 +237,7 @@ def _study(
     if other_unit and ((physical and typed_lengths) or not pixel_size):
         raise ValueError(f"The settings file is in {recipe.unit}. Use that unit.")
     if pixel_size is None:
-        # Files differ in their units, so no file can say what was meant.
-        if physical and recipe.settings.lengths and recipe.unit is None:
-            raise ValueError("Say which unit the physical lengths are in, such as --unit um.")
-        return Study(recipe)
+        return Study.of(recipe)
     sides = checked_pixel_size(parse_pixel_size(pixel_size))
     return Study(recipe, Calibration(sides, unit or recipe.unit or "unit"))
 

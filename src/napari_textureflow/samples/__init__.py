@@ -3,6 +3,7 @@
 from .patterns import TEXTURES
 from .sample import Sample
 from .strands import crossing_fibres, fibres
+from .study import write_study
 from .surfaces import shaded_object
 from .textures import brick, textured, tiled_fan, woven_spiral
 
@@ -16,4 +17,5 @@ __all__ = [
     "textured",
     "tiled_fan",
     "woven_spiral",
+    "write_study",
 ]

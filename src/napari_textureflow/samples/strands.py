@@ -137,13 +137,13 @@ def _draw(angle: Floats, width: float, density: float, random: np.random.Generat
     brightness = taper[:, None] * random.lognormal(0, 0.35, count)
 
     sigma = width / _FULL_WIDTH_IN_SIGMAS
-    image = _splat(np.concatenate(path), brightness.ravel(), size)
+    image = splat(np.concatenate(path), brightness.ravel(), size)
     # Sharing a point among four pixels has already added a sixth to the variance.
     blurred: Array = ndimage.gaussian_filter(image, math.sqrt(max(sigma**2 - 1 / 6, 0)))
     return blurred * (sigma * math.sqrt(2 * math.pi))
 
 
-def _splat(points: Array, weights: Array, size: int) -> Floats:
+def splat(points: Array, weights: Array, size: int) -> Floats:
     """Share each point's weight among the four pixels around it."""
     near = ((points > -1) & (points < size)).all(axis=1)
     points, weights = points[near] + 1, weights[near]

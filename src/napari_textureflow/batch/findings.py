@@ -1,0 +1,124 @@
+"""What a study has found: its table, and the comparisons, figures and report made from it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from ..analysis.compare import Observations
+from ..analysis.distribution import angle_distribution
+from ..analysis.labels import Labels
+from ..core.flow import Flow
+from ..core.progress import Progress, equal_parts, silent
+from ..io.flows import load_header
+from ..io.images import read_image, read_labels
+from ..io.regions import REGION_SUFFIXES, read_regions
+from .conditions import with_animals
+from .inputs import Source, as_text
+from .methods import methods
+
+
+@dataclass(frozen=True, eq=False)
+class ImageSummary:
+    """One image's files, its rows of the table, and its `pooled_distribution` if that was made."""
+
+    image: Source
+    flow: Path
+    labels: Path | None
+    table: pd.DataFrame
+    distribution: pd.DataFrame | None
+    condition: str
+
+    @property
+    def name(self) -> str:
+        """Its file and scene, as text."""
+        return as_text(" ".join(filter(None, [self.image.path.name, self.image.scene])))
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The summaries of a study's images, and the warnings that a reader of them should see."""
+
+    images: Sequence[ImageSummary]
+    warnings: Sequence[str] = ()
+    #: Whether each subfolder of a condition, and not each image, is one observation.
+    animals: bool = False
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        table = pd.concat([one.table for one in self.images], ignore_index=True)
+        return with_animals(table) if self.animals else table
+
+    @cached_property
+    def roses(self) -> dict[str, pd.DataFrame]:
+        """Each condition's distribution of angles, in which its images count equally."""
+        found = defaultdict(list)
+        for one in self.images:
+            if one.distribution is not None:
+                found[one.condition].append(one.distribution)
+        # Flows of different periods have different bins.
+        alike = len({tuple(one["angle"]) for each in found.values() for one in each}) == 1
+        return {name: _mean(pd.concat(each)) for name, each in found.items() if alike}
+
+    def observations(self, column: str) -> Observations:
+        """What is compared of a column."""
+        return Observations.of(self.table, column, per="animal" if self.animals else None)
+
+    def save_figure(self, path: Path, column: str) -> None:
+        """Draw the comparison of a column."""
+        from ..pictures.comparison import save_comparison
+
+        save_comparison(path, self.observations(column), self.roses)
+
+    def save_report(self, path: Path, columns: Sequence[str], progress: Progress = silent) -> None:
+        """Write one page with the comparisons of these columns, and a picture of every image."""
+        from ..pictures.report import Miniature, save_report
+
+        compared, warnings = [], list(self.warnings)
+        for column in columns:
+            try:
+                compared.append(self.observations(column))
+            except ValueError as error:  # the pictures are still worth having
+                warnings.append(str(error))
+        miniatures = []
+        for one, at in equal_parts(self.images, progress):
+            at(0.0)
+            name = "/".join([*one.table["folder"][:1], one.name])
+            miniatures.append(Miniature(one.condition, name, one.table, _miniature(one, at)))
+        text = methods([load_header(one.flow) for one in self.images], compared)
+        save_report(path, compared, self.roses, miniatures, text, warnings)
+
+
+def labels_in(path: Path, flow: Flow) -> Labels:
+    """The regions of a flow that a file holds: an image of labels, or outlines."""
+    if path.suffix.lower() in REGION_SUFFIXES:
+        return read_regions(path, (*flow.frame_shape, *flow.image_shape))
+    return read_labels(path)
+
+
+def pooled_distribution(flow: Flow, labels: Labels, progress: Progress = silent) -> pd.DataFrame:
+    """The distribution of angles over all of a flow's regions, averaged over its frames."""
+    if isinstance(labels, list):
+        labels = [replace(shape, label=1) for shape in labels]
+    elif labels is not None:
+        labels = labels > 0
+    return _mean(angle_distribution(flow, labels, progress=progress))
+
+
+def _mean(distributions: pd.DataFrame) -> pd.DataFrame:
+    return distributions.groupby("angle", as_index=False)["share"].mean()
+
+
+def _miniature(summary: ImageSummary, progress: Progress) -> bytes:
+    from ..pictures.backdrop import channels_under
+    from ..pictures.miniature import miniature
+
+    flow, channels = Flow.load(summary.flow), None
+    with suppress(OSError, ValueError):  # without its image, a flow is drawn on black
+        file = read_image(summary.image.path, scene=summary.image.scene)
+        channels = channels_under(flow, file.pixels, file.channel_axis, file.channel_names)
+    return miniature(flow, channels, summary.labels and labels_in(summary.labels, flow), progress)
