@@ -4,6 +4,7 @@ from .analysis.compare import compare as compare
 from .analysis.defects import choose_radius as choose_radius
 from .analysis.defects import find_defects as find_defects
 from .analysis.distribution import angle_distribution as angle_distribution
+from .analysis.orientation import helix_angle as helix_angle
 from .analysis.regions import find_regions as find_regions
 from .analysis.streamlines import trace_streamlines as trace_streamlines
 from .analysis.summary import summarize as summarize
@@ -20,3 +21,4 @@ from .measure.estimate import estimate_flow as estimate_flow
 from .measure.patch import Patch as Patch
 from .measure.relax import relax_flow as relax_flow
 from .measure.synthesize import synthesize as synthesize
+from .measure.volume import estimate_volume as estimate_volume

@@ -25,6 +25,9 @@ MAX_EMPTY_POINTS, MAX_POINTS_PER_VECTOR = 1_000_000, 100
 #: How far from the origin, in pixels, a vector may lie if it is not on an image that is known.
 MAX_POSITION = 1_000_000
 
+#: The columns of a position, in pixels and in the flow's unit. A plane has the last two of each.
+PLACES, PHYSICAL_PLACES = ("plane", "row", "col"), ("z", "y", "x")
+
 # Vectors in one cell are one direction if they differ by less than this share of the period.
 _SAME_DIRECTION = 1 / 12
 
@@ -55,7 +58,8 @@ def vector_table(flow: Flow, *, incoherent: bool = False) -> "pd.DataFrame":
     DataFrame
         A row for each vector. ``row`` and ``col`` are its centre in image pixels; all other
         lengths, ``x`` and ``y`` among them, are in ``flow.unit``. ``direction`` is 1 for the
-        strongest at its point. Each of the flow's arrays has a column.
+        strongest at its point. Each of the flow's arrays has a column. A volume's table also has
+        ``plane``, ``z`` and ``elevation``.
 
     Examples
     --------
@@ -87,14 +91,16 @@ def vector_table(flow: Flow, *, incoherent: bool = False) -> "pd.DataFrame":
         values["rotation"] = np.stack([one.rotation for one in flow.directions])[rank, *point]
     if "crossing" in values:
         values["cross_angle"] = np.stack([one.cross_angle for one in flow.directions])[rank, *point]
-    row, col = flow.lattice.rows[point[-2]], flow.lattice.cols[point[-1]]
+    axes = range(-flow.lattice.ndim, 0)
+    places = {PLACES[k]: flow.lattice.along(k)[point[k]] for k in axes}
     return pd.DataFrame(
         {
-            **frame_labels(point[:-2], flow.frame_shape),
-            "row": row,
-            "col": col,
-            "x": (col * flow.pixel_size[1]).round(12),
-            "y": (row * flow.pixel_size[0]).round(12),
+            **frame_labels(point[: axes[0]], flow.frame_shape),
+            **places,
+            **{
+                PHYSICAL_PLACES[k]: (places[PLACES[k]] * flow.pixel_size[k]).round(12)
+                for k in reversed(axes)
+            },
             "direction": np.where(np.isnan(values["angle"]), 0, rank + 1),
             **values,
         }
@@ -105,7 +111,7 @@ def flow_from_vectors(
     table: "Mapping[str, Any] | pd.DataFrame",
     *,
     like: Flow | None = None,
-    pixel_size: tuple[float, ...] = (1.0, 1.0),
+    pixel_size: tuple[float, ...] | None = None,
     unit: str = PIXEL,
     textures: Sequence[Texture] = (Texture(),),
 ) -> Flow:
@@ -118,6 +124,7 @@ def flow_from_vectors(
     ----------
     table : DataFrame, or columns by name
         ``row``, ``col`` and ``angle`` are needed, and the other columns of `vector_table` are used.
+        With ``plane`` and ``elevation``, the flow is a volume's.
     like : Flow, optional
         The flow that the vectors came from. Its lattice is used, extended to hold them all; its
         background stays background; and all its attributes are kept, the next three included.
@@ -137,8 +144,10 @@ def flow_from_vectors(
            [30., nan]], dtype=float32)
     """
     frame_names = _frame_names(table, like)
-    columns = _read_columns(table, frame_names)
-    places = np.stack([columns["row"], columns["col"]], axis=1)
+    is_volume = like.is_volume if like else "elevation" in table
+    place_names = PLACES[0 if is_volume else 1 :]
+    columns = _read_columns(table, [*frame_names, *place_names, *["elevation"] * is_volume])
+    places = np.stack([columns[name] for name in place_names], axis=1)
     reach = max(MAX_POSITION, *(like.image_shape if like else (0,)))
     if (farthest := abs(places).max(initial=0)) > reach:
         raise ValueError(
@@ -184,9 +193,9 @@ def _frame_names(table: Any, like: Flow | None) -> list[str]:
     return frame_columns(count if count > 1 else int("frame" in table))
 
 
-def _read_columns(table: Any, frame_names: list[str]) -> dict[str, Array]:
+def _read_columns(table: Any, needed: list[str]) -> dict[str, Array]:
     """The usable rows of the known columns, as numbers, with defaults for what is missing."""
-    needed = [*frame_names, "row", "col", "angle"]
+    needed = [*needed, "angle"]
     if missing := [name for name in needed if name not in table]:
         raise ValueError(f"The table of vectors needs these columns too: {', '.join(missing)}.")
     columns = {}
@@ -205,7 +214,10 @@ def _read_columns(table: Any, frame_names: list[str]) -> dict[str, Array]:
         raise ValueError("The vectors' confidence must be from 0 to 1.")
     usable = np.isfinite(columns["angle"]) | (columns.get("signal", 0) > 0)
     usable |= columns.get("erased", 0) > 0
-    if (lost := usable & np.isnan(columns["row"] + columns["col"])).any():
+    rise = columns.get("elevation")
+    if rise is not None and not (abs(rise[np.isfinite(columns["angle"])]) <= 90).all():
+        raise ValueError("Each vector of a volume needs an elevation from -90 to 90 degrees.")
+    if (lost := usable & np.isnan(sum(columns.get(name, 0) for name in PLACES))).any():
         raise ValueError(f"Vector {lost.argmax() + 1} has no position. Give it one, or remove it.")
     return _take(columns, usable)
 
@@ -276,6 +288,10 @@ def _merged(vectors: dict[str, Array]) -> dict[str, Array]:
         leader[waiting] = first
         turn[waiting] = angles.difference(angle[waiting], angle[first], period[waiting])
         agrees = abs(turn[waiting]) < _SAME_DIRECTION * period[waiting]
+        if "elevation" in vectors:  # in a volume, the strongest stands for those that agree
+            unit = np.array(angles.to_direction(angle[waiting], vectors["elevation"][waiting]))
+            cosine = abs((unit * unit[:, points.searchsorted(points)]).sum(axis=0))
+            agrees, turn[waiting] = cosine > math.cos(_SAME_DIRECTION * math.pi), 0
         for kind in kinds:
             agrees &= kind[waiting] == kind[first]
         waiting = waiting[~agrees]
@@ -293,7 +309,7 @@ def _wrap_angles(vectors: dict[str, Array]) -> None:
     wrapped = angles.wrap((vectors["angle"] % period).astype(np.float32), period)
     reversed_ = np.cos(np.radians(vectors["angle"] - wrapped)) < -0.99
     for name in vectors.keys() & FIELDS:
-        if FIELDS[name].blend is Blend.VECTOR:
+        if FIELDS[name].blend in (Blend.VECTOR, Blend.ELEVATION):
             vectors[name] = np.where(reversed_, -vectors[name], vectors[name])
     vectors["angle"] = wrapped
 

@@ -50,6 +50,20 @@ _COLUMNS = {
     "reference_angle": Column("°", "The region's long axis, or the angle that was given."),
     "relative_angle": Column("°", "From the reference to the mean angle: 0 along, 90 across."),
     "alignment": Column("", "+1 if all lies along the reference or boundary, -1 if across it."),
+    "volume": Column("{length}³", "The volume that this row covers."),
+    "mean_azimuth": Column("°", "The mean direction seen along z, counter-clockwise from x."),
+    "mean_elevation": Column("°", "How far the mean direction rises out of the image plane."),
+    **{
+        f"eigenvalue_{rank}": Column("", f"The orientation tensor's {name} eigenvalue.")
+        for rank, name in enumerate(("largest", "middle", "least"), start=1)
+    },
+    **{
+        f"a_{i}{j}": Column("", f"The orientation tensor: the mean of n_{i} n_{j}, by length.")
+        for i, j in ("zz", "zy", "zx", "yy", "yx", "xx")
+    },
+    "mean_twist": Column(_TURN, "How fast fibres turn about their neighbours; + is right-handed."),
+    "helix_angle": Column("°", "0 around the axis, ±90 along it; + is right-handed."),
+    "axial_blur": Column("", "The ratio of axial to lateral blur that was undone."),
     "unit": Column("", "The unit of length."),
     "time_unit": Column("", "The unit of time."),
     "relaxed": Column("", "Whether the flow was relaxed."),

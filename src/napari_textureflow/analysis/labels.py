@@ -57,11 +57,7 @@ class LabelImage:
     def pixels(self) -> Array:
         """The label of each pixel."""
         values: Array = self.values if self.lookup is None else self.values[np.ix_(*self.lookup)]
-        if values.dtype.kind == "f" and not (values == values.round()).all():
-            raise ValueError("Labels must be whole numbers, with 0 for none. Is this an image?")
-        if not np.can_cast(values.dtype, np.int64) and float(abs(values).max(initial=0)) >= 2**63:
-            raise ValueError("Labels must be smaller than 2^63. Number them anew.")
-        return values
+        return whole_numbers(values)
 
     def runs(self) -> Array:
         """Rows of ``(region, row, start, stop)``, sorted by region."""
@@ -137,14 +133,23 @@ class Polygons:
 RegionMap: TypeAlias = LabelImage | Polygons
 
 
-def cell_edges(flow: Flow) -> tuple[Array, Array]:
-    """For rows and for columns: the first pixel of each cell, then the end of the last cell."""
+def whole_numbers(values: Array) -> Array:
+    """The values, checked to be labels."""
+    if values.dtype.kind == "f" and not (values == values.round()).all():
+        raise ValueError("Labels must be whole numbers, with 0 for none. Is this an image?")
+    if not np.can_cast(values.dtype, np.int64) and float(abs(values).max(initial=0)) >= 2**63:
+        raise ValueError("Labels must be smaller than 2^63. Number them anew.")
+    return values
+
+
+def cell_edges(flow: Flow) -> tuple[Array, ...]:
+    """For each axis: the first pixel of each cell, then the end of the last cell."""
     edges = []
     for axis, size in enumerate(flow.image_shape):
         index = flow.lattice.index(axis, np.append(np.arange(size), (size - 1) / 2))
         cells = nearest(index[:-1], centre=index[-1])
         edges.append(np.searchsorted(cells, np.arange(flow.lattice.shape[axis] + 1)))
-    return edges[0], edges[1]
+    return tuple(edges)
 
 
 def on_image_of(labels: Labels, flow: Flow) -> Flow:
@@ -185,7 +190,7 @@ def region_maps(flow: Flow, labels: Labels) -> list[RegionMap]:
         labels = [labels]
     if isinstance(labels, Sequence) and all(isinstance(shape, Shape) for shape in labels):
         return _shape_maps(flow, labels)
-    values, frames = _label_array(flow, labels), list(np.ndindex(flow.frame_shape))
+    values, frames = label_array(flow, labels), list(np.ndindex(flow.frame_shape))
     if values.ndim == 2:
         return [_label_image(flow, values)] * len(frames)
     return [_label_image(flow, values[frame]) for frame in frames]
@@ -208,12 +213,15 @@ def _shape_maps(flow: Flow, shapes: Sequence[Shape]) -> list[RegionMap]:
     return [Polygons.of(on_frame[frame], rows, cols) for frame in frames]
 
 
-def _label_array(flow: Flow, labels: Any) -> AnyArray:
+def label_array(flow: Flow, labels: Any) -> AnyArray:
+    """A label image or mask, checked to lie on the flow's image or on its lattice."""
     labels = as_dask(labels) if is_lazy(labels) else np.asarray(labels)
     if labels.dtype.kind not in "biuf":
-        raise ValueError("Labels must be an array of whole numbers, a mask, or a list of Shape.")
+        shapes = "" if flow.is_volume else ", or a list of Shape"
+        raise ValueError(f"Labels must be an array of whole numbers, a mask{shapes}.")
+    ndim = flow.lattice.ndim
     planes = (tuple(flow.image_shape), tuple(flow.lattice.shape))
-    if labels.shape[-2:] not in planes or labels.shape[:-2] not in ((), flow.frame_shape):
+    if labels.shape[-ndim:] not in planes or labels.shape[:-ndim] not in ((), flow.frame_shape):
         wanted = " or ".join(map(str, dict.fromkeys([planes[0], flow.frame_shape + planes[0]])))
         raise ValueError(
             f"The labels have the shape {labels.shape}, but the flow's image needs {wanted}. "

@@ -23,6 +23,7 @@ from .families import Families
 from .interval import count_strips, half_widths, part_sums
 from .labels import Labels, enclosing
 from .mean import mean_and_order
+from .orientation import Axis, summarize_volume
 from .reference import Reference, check_reference, relative_columns
 from .resolution import detail_size
 from .tables import make_table
@@ -39,11 +40,14 @@ def summarize(
     flow: Flow,
     labels: Labels = None,
     *,
-    by: Literal["texture", "family"] | None = None,
+    by: Literal["texture", "family", "depth"] | None = None,
     reference: Reference = "axis",
+    axis: Axis | None = None,
     progress: Progress = silent,
 ) -> pd.DataFrame:
     """Compute the circular statistics [1]_ of a flow, for each frame and region.
+
+    For a volume it gives the orientation tensor instead, and what follows from it.
 
     Parameters
     ----------
@@ -51,12 +55,15 @@ def summarize(
         A lazy flow is read block by block.
     labels : (H, W) or (*frames, H, W) array, or list of Shape, optional
         A label image or a mask, in memory or lazy; the result of `find_regions`; or shapes, which
-        may overlap. By default the whole image is one region, with the label 0.
-    by : {"texture", "family"}, optional
-        Split each row by texture, or by family of crossing directions.
+        may overlap. By default the whole image is one region, with the label 0. A volume takes
+        a ``(Z, Y, X)`` or ``(*frames, Z, Y, X)`` array.
+    by : {"texture", "family", "depth"}, optional
+        Split each row by texture, or by family of crossing directions; or a volume's by depth.
     reference : float or "axis", optional
         What ``relative_angle`` and ``alignment`` are measured from: each region's long axis, or
         this angle in degrees.
+    axis : (2, 3) array_like, optional
+        Two points ``(z, y, x)`` in a volume's voxels. It adds the mean `helix_angle` about them.
     progress : callable, optional
         Called often with the fraction done. Raise `Cancelled` from it to stop.
 
@@ -78,6 +85,10 @@ def summarize(
        mean_angle  order_parameter
     0        30.0              0.5
     """
+    if flow.is_volume:
+        return _with_origin(summarize_volume(flow, labels, by, axis, progress), flow)
+    if axis is not None or by == "depth":
+        flow.geometry.require_volume("A summary by depth, or about an axis,")
     if by not in (None, "texture", "family"):
         raise ValueError(f"by must be 'texture', 'family' or None, not {by!r}.")
     check_reference(reference)
@@ -91,7 +102,10 @@ def summarize(
         blocks = frame.map(add_up, part(frame.progress, linked, 1))
         groups = list(zip(*blocks, strict=True))
         rows.append(_frame_rows(frame, groups, by, reference))
-    table = make_table(flow, rows)
+    return _with_origin(make_table(flow, rows), flow)
+
+
+def _with_origin(table: pd.DataFrame, flow: Flow) -> pd.DataFrame:
     settings = flow.settings.model_dump_json()
     return table.assign(unit=flow.unit, relaxed=flow.relaxed, settings=settings)
 

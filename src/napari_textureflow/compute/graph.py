@@ -11,7 +11,8 @@ import numpy as np
 from ..core.arrays import AnyArray
 from ..core.progress import Cancelled, Progress, silent
 
-_LEAST_CHUNK = 512  # smaller chunks cost more to schedule than to read
+#: The side of a chunk of planes, and of volumes. Smaller ones cost more to schedule than to read.
+_LEAST_CHUNK = {2: 512, 3: 128}
 _POLL_SECONDS = 0.1
 _SAVE_LAZILY = (
     "Save it as *.tflow.zarr, which is written tile by tile; in Python, start from a Dask or Zarr "
@@ -29,8 +30,8 @@ def is_lazy(array: AnyArray) -> bool:
     return getattr(array, "chunks", None) is not None
 
 
-def as_dask(array: AnyArray) -> AnyArray:
-    """A Dask array over any array, without reading or copying it."""
+def as_dask(array: AnyArray, ndim: int = 2) -> AnyArray:
+    """A Dask array over any array of planes or volumes, without reading or copying it."""
     import dask.array as da
 
     if isinstance(array, da.Array):
@@ -39,9 +40,10 @@ def as_dask(array: AnyArray) -> AnyArray:
         return da.from_array(_Uncopied(array), chunks=-1, name=False, meta=np.ndarray)
     if hasattr(array, "__dask_graph__"):  # a labelled array around a Dask array
         return da.asarray(array)
-    long = [size > _LEAST_CHUNK for size in array.shape]
+    least = _LEAST_CHUNK[ndim]
+    long = [size > least for size in array.shape]
     chunks = [
-        chunk * -(-_LEAST_CHUNK // chunk) if is_long and sum(long[axis:]) <= 2 else chunk
+        chunk * -(-least // chunk) if is_long and sum(long[axis:]) <= ndim else chunk
         for axis, (chunk, is_long) in enumerate(zip(array.chunks, long, strict=True))
     ]
     return da.from_array(array, chunks=tuple(chunks), name=False)

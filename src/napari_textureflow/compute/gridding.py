@@ -15,26 +15,26 @@ _GRID_TOLERANCE = 0.2
 
 
 def find_lattice(places: Array, frames: Sequence[Array] = ()) -> Lattice:
-    """The grid that ``(n, 2)`` places are on, or else a square one with about a place a cell.
+    """The grid that ``(n, axes)`` places are on, or else a square one with about a place a cell.
 
     `frames` gives each place's index along each leading axis.
     """
     # Places that differ only by float32 rounding are the same place.
     tolerance = 1e-6 * max(float(abs(places).max()), 1e-30)
     lines, line_numbers = zip(*(_lines(axis, tolerance) for axis in places.T), strict=True)
-    place_number = line_numbers[0] * len(lines[1]) + line_numbers[1]
+    place_number = np.ravel_multi_index(line_numbers, tuple(map(len, lines)))
     chosen = _fullest_frame(frames, len(places))
     distinct = places[chosen][np.unique(place_number[chosen], return_index=True)[1]]
     nearest, spacing = _distances(distinct)
     grids = [_grid(*axis, nearest) for axis in zip(lines, line_numbers, strict=True)]
-    if grids[0] is None or grids[1] is None:
-        step = spacing, spacing
+    even = [grid for grid in grids if grid is not None]
+    if len(even) < len(grids):
+        step = (spacing,) * len(grids)
         origin = (places.min(axis=0) + places.max(axis=0)) / 2
     else:
-        (top, down), (left, across) = grids[0], grids[1]
-        step = down or across or 1.0, across or down or 1.0
-        origin = np.array([top, left])
-    return extend_lattice(Lattice((1, 1), step, (float(origin[0]), float(origin[1]))), places)
+        origin, steps = np.transpose(even)
+        step = tuple(float(one or steps.max() or 1) for one in steps)
+    return extend_lattice(Lattice((1,) * len(step), step, tuple(origin.tolist())), places)
 
 
 def extend_lattice(lattice: Lattice, places: Array) -> Lattice:
@@ -42,15 +42,14 @@ def extend_lattice(lattice: Lattice, places: Array) -> Lattice:
     index = np.rint((places - lattice.origin) / lattice.step)
     first = index.min(axis=0, initial=0)
     last = np.maximum(index.max(axis=0, initial=0), np.subtract(lattice.shape, 1))
-    (rows, cols), (top, left) = last - first + 1, lattice.origin + first * lattice.step
-    return Lattice((int(rows), int(cols)), lattice.step, (float(top), float(left)))
+    shape, origin = last - first + 1, lattice.origin + first * lattice.step
+    return Lattice(tuple(map(int, shape)), lattice.step, tuple(origin.tolist()))
 
 
-def nearest_points(lattice: Lattice, places: Array) -> tuple[Array, Array]:
-    """The row and the column of the lattice's point that is nearest to each place."""
+def nearest_points(lattice: Lattice, places: Array) -> tuple[Array, ...]:
+    """The index along each axis of the lattice's point that is nearest to each place."""
     index = np.rint((places - lattice.origin) / lattice.step).astype(np.intp)
-    rows, cols = index.clip(0, np.subtract(lattice.shape, 1)).T
-    return rows, cols
+    return tuple(index.clip(0, np.subtract(lattice.shape, 1)).T)
 
 
 def _lines(coordinates: Array, tolerance: float) -> tuple[Array, Array]:
@@ -76,7 +75,9 @@ def _distances(places: Array) -> tuple[float, float]:
         return 1.0, 1.0
     sample = places[np.random.default_rng(0).permutation(len(places))[:_SAMPLED_PLACES]]
     nearest, farthest = np.median(KDTree(places).query(sample, [2, count + 1])[0], axis=0)
-    return float(nearest), float(farthest) * math.sqrt(math.pi / count)
+    axes = places.shape[1]
+    ball = math.pi ** (axes / 2) / math.gamma(axes / 2 + 1)
+    return float(nearest), float(farthest * (ball / count) ** (1 / axes))
 
 
 def _grid(lines: Array, line_numbers: Array, nearest: float) -> tuple[float, float] | None:

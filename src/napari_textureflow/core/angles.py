@@ -9,6 +9,8 @@ from .geometry import pixel_length
 #: The period of a direction that has no head or tail, such as a fibre's.
 AXIAL = 180.0
 
+_RADIAN = np.float32(np.pi / 180)
+
 
 def wrap(angle: AnyArray, period: AnyArray = AXIAL) -> AnyArray:
     """`angle` in ``[0, period)``."""
@@ -34,3 +36,21 @@ def from_vector(vector: ArrayLike, pixel_size: tuple[float, ...] = (1.0, 1.0)) -
     down, right = np.moveaxis(np.asarray(vector) * pixel_size, -1, 0)
     angle: Array = wrap(np.degrees(np.arctan2(-down, right)), 360.0)
     return angle
+
+
+def to_direction(azimuth: AnyArray, elevation: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray]:
+    """The z, y and x of unit vectors. The elevation rises out of the plane towards higher z."""
+    turn, rise = azimuth * _RADIAN, elevation * _RADIAN
+    level = np.cos(rise)
+    return np.sin(rise), -level * np.sin(turn), level * np.cos(turn)
+
+
+def from_direction(z: Array, y: Array, x: Array) -> tuple[Array, Array]:
+    """The azimuth in ``[0, 180)``, and the elevation, of vectors that have no sign."""
+    turn, rise = np.arctan2(-y, x) / _RADIAN, np.arctan2(z, np.sqrt(y * y + x * x)) / _RADIAN
+    # The opposite vector is half a turn on, and has the opposite elevation.
+    below = turn < 0
+    turn += below * np.float32(AXIAL)
+    beyond = turn >= AXIAL
+    rise *= 1 - np.float32(2) * (below ^ beyond)
+    return turn * ~beyond, rise

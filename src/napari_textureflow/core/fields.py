@@ -30,6 +30,8 @@ class Blend(Enum):
     #: Two components, along the direction and to its left. They are blended as one vector in the
     #: image's axes, because both change sign where the angle wraps by a half turn.
     VECTOR = auto()
+    #: With the angle, as a direction in space. It changes sign where the angle wraps.
+    ELEVATION = auto()
 
 
 class Carry(Enum):
@@ -109,6 +111,11 @@ _DECLARED = (
     Field("harmonic", Blend.NEAREST, Carry.KEPT, _WAVES, per_direction=False),
     # Only in flows of format version 1: the first two of those, weighted by energy.
     Field("order", Blend.NEAREST, Carry.KEPT, ("cos", "sin"), per_direction=False),
+    # In a volume, where `angle` is the azimuth and `signal` is the length of fibre per volume.
+    Field("elevation", Blend.ELEVATION, Carry.COMPUTED),
+    Field("bend", Blend.LINEAR, Carry.COMPUTED, length_power=-1),
+    Field("splay", Blend.LINEAR, Carry.COMPUTED, length_power=-1),
+    Field("twist", Blend.LINEAR, Carry.COMPUTED, length_power=-1),
     # After relaxation; estimation may start the curvatures.
     Field("kappa", Blend.VECTOR, Carry.COMPUTED, ("t", "n"), length_power=-1),
     Field("inferred", Blend.NEAREST, Carry.COMPUTED, dtype=np.bool_, missing=False),
@@ -148,3 +155,11 @@ def check_shapes(arrays: Mapping[str, AnyArray], lattice_shape: tuple[int, ...])
 def take_directions(arrays: Mapping[str, AnyArray], ranks: slice) -> dict[str, AnyArray]:
     """A flow's arrays, with only the directions of these ranks. The strongest has rank 0."""
     return {name: v[ranks] if FIELDS[name].per_direction else v for name, v in arrays.items()}
+
+
+def blank_masked(arrays: Mapping[str, Array], masked: Array) -> None:
+    """Give each array, in place, its value for masked pixels at these points."""
+    if masked.any():
+        for name, values in arrays.items():
+            field = FIELDS[name]
+            values[..., masked] = field.missing if field.masked is None else field.masked

@@ -39,7 +39,9 @@ class Flow:
     Lengths are in pixels and curvatures in radians per pixel. If pixels are not square, that
     means their longer side, and angles are physical.
 
-    Get one from `estimate_flow`, `Flow.load` or `Flow.from_angles`.
+    A volume's flow has a third axis, ``(*frame_shape, planes, rows, cols)``, and a `direction`.
+
+    Get one from `estimate_flow`, `estimate_volume`, `Flow.load` or `Flow.from_angles`.
 
     Parameters
     ----------
@@ -127,6 +129,39 @@ class Flow:
         return cls(arrays, Geometry.around(lattice), textures=(Texture(float(period)),))
 
     @classmethod
+    def from_directions(cls, vectors: ArrayLike, *, step: float = 1.0) -> "Flow":
+        """Make a volume's flow from vectors.
+
+        Parameters
+        ----------
+        vectors : (*frames, planes, rows, cols, 3) array_like
+            In (z, y, x) order, of any length and either sign; NaN or zero where not measured.
+        step : float, optional
+            The distance between their points, in cubic voxels.
+
+        Returns
+        -------
+        Flow
+            With a confidence and a signal of 1 wherever there is a vector.
+
+        Examples
+        --------
+        >>> import napari_textureflow as tf
+        >>> tf.Flow.from_directions([[[(1, 0, 1)]]]).elevation.round().tolist()
+        [[[45.0]]]
+        """
+        given = np.asarray(vectors, np.float32)
+        if given.ndim < 4 or given.shape[-1] != 3:
+            raise ValueError(f"The vectors need the shape (Z, Y, X, 3), not {given.shape}.")
+        known = given.any(axis=-1) & np.isfinite(given).all(axis=-1)
+        azimuth, elevation = angles.from_direction(
+            *np.where(known, np.moveaxis(given, -1, 0), np.nan)
+        )
+        planes = cls.from_angles(azimuth, step=step)
+        lattice = Lattice(azimuth.shape[-3:], (float(step),) * 3, ((step - 1) / 2,) * 3)
+        return cls({**planes.fields, "elevation": elevation[None]}, Geometry.around(lattice))
+
+    @classmethod
     def load(cls, path: str | Path) -> "Flow":
         """Open a saved flow.
 
@@ -157,7 +192,8 @@ class Flow:
         Parameters
         ----------
         path : str or Path
-            Its ending picks the format: ``.tflow``, ``.tflow.zarr`` or ``.tflow.csv``.
+            Its ending picks the format: ``.tflow``, ``.tflow.zarr`` or ``.tflow.csv``; or, to
+            export a volume for ParaView, ``.vti``.
         progress : callable, optional
             Called often with the fraction done. Raise `Cancelled` from it to stop.
 
@@ -174,6 +210,23 @@ class Flow:
     def angle(self) -> AnyArray:
         """Degrees in ``[0, period)``, counter-clockwise on screen from the +x axis."""
         return self._strongest("angle")
+
+    @property
+    def azimuth(self) -> AnyArray:
+        """The `angle`: in a volume, that of the direction as seen along z."""
+        return self.angle
+
+    @property
+    def elevation(self) -> AnyArray:
+        """Degrees from -90 to 90 by which the direction, followed along its azimuth, rises in z."""
+        return self._strongest("elevation") if self.is_volume else self.angle * 0
+
+    @property
+    def direction(self) -> AnyArray:
+        """``(..., 3)``: physical unit vectors in (z, y, x) order. Their sign means nothing."""
+        from ..compute.directions import unit_vectors
+
+        return unit_vectors(self.azimuth, self.elevation)
 
     @property
     def confidence(self) -> AnyArray:
@@ -232,6 +285,7 @@ class Flow:
         """From 0 to 1: how parallel the fibres are around each point. It is NaN on background."""
         from ..analysis.order import local_order
 
+        self.geometry.require_plane("The local order")
         return local_order(self)
 
     @property
@@ -243,6 +297,21 @@ class Flow:
     def kappa_n(self) -> AnyArray:
         """Splay: how fast the angle turns across the flow, to its left."""
         return self._strongest("kappa_n")
+
+    @property
+    def bend(self) -> AnyArray:
+        """How fast the direction turns along itself, without a sign."""
+        return self._strongest("bend") if self.is_volume else abs(self.kappa_t)
+
+    @property
+    def splay(self) -> AnyArray:
+        """How fast neighbouring fibres draw apart, without a sign."""
+        return self._strongest("splay") if self.is_volume else abs(self.kappa_n)
+
+    @property
+    def twist(self) -> AnyArray:
+        """In a volume: how fast fibres turn about their neighbours; positive if right-handed."""
+        return self._strongest("twist")
 
     @property
     def inferred(self) -> AnyArray:
@@ -336,6 +405,11 @@ class Flow:
         return tuple(self.signal.shape[: -self.lattice.ndim])
 
     @property
+    def is_volume(self) -> bool:
+        """Whether the lattice has three axes. Stacks of planes are frames, and no volume."""
+        return self.lattice.ndim == 3
+
+    @property
     def is_lazy(self) -> bool:
         """Whether the arrays are computed or read only when asked for."""
         return not isinstance(self.signal, np.ndarray)
@@ -387,13 +461,15 @@ class Flow:
             raise IndexError(f"There is no frame {index} among frames of shape {self.frame_shape}.")
         return self.replace(fields=self._select(index))
 
-    def crop(self, rows: slice, cols: slice) -> "Flow":
+    def crop(self, rows: slice, cols: slice, planes: slice = slice(None)) -> "Flow":
         """Select part of the lattice.
 
         Parameters
         ----------
         rows, cols : slice
             Of the points, not of the image's pixels.
+        planes : slice, optional
+            The same along a volume's z axis.
 
         Returns
         -------
@@ -406,9 +482,8 @@ class Flow:
         >>> tf.Flow.from_angles(np.zeros((8, 8))).crop(slice(2, 4), slice(5, 8)).positions[0, 0]
         array([2., 5.])
         """
-        return self.replace(
-            fields=self._select((..., rows, cols)), lattice=self.lattice.crop(rows, cols)
-        )
+        box = (planes, rows, cols)[-self.lattice.ndim :]
+        return self.replace(fields=self._select((..., *box)), lattice=self.lattice.crop(*box))
 
     def compute(self, *, progress: Progress = silent) -> "Flow":
         """Compute or read a lazy flow. One that cannot fit in memory is refused at once.

@@ -41,6 +41,21 @@ class Geometry:
         )
         return cls(lattice, image_shape, tuple(pixel_size or [1.0] * lattice.ndim), unit)
 
+    def require_plane(self, what: str) -> None:
+        """Refuse a volume, for which `what` has no meaning."""
+        if self.lattice.ndim != 2:
+            raise ValueError(
+                f"{what} is for planes, and this flow is of a volume. Use summarize, or measure "
+                "the volume plane by plane."
+            )
+
+    def require_volume(self, what: str) -> None:
+        """Refuse a plane, for which `what` has no meaning."""
+        if self.lattice.ndim != 3:
+            raise ValueError(
+                f"{what} is for volumes, and this flow is of planes. Measure the stack as a volume."
+            )
+
     @property
     def pixel_length(self) -> float:
         """One pixel of length, in `unit`."""

@@ -26,6 +26,8 @@ SUM = "sum"
 
 #: The settings that are lengths. Each is automatic while it is None.
 LENGTHS = ("step", "fibre_size", "window", "narrowest_window", "ring_radius")
+#: The settings that would change what is measured in a plane, and have no meaning for a volume.
+FOR_PLANES = ("mode", "fibre_size", "window", "narrowest_window")
 #: The settings that bear on relaxation alone.
 RELAXATION = ("delta", "beta", "rho_min", "max_iterations")
 
@@ -110,6 +112,17 @@ class Settings(BaseModel):
     )
     ring_radius: Positive | None = Field(
         default=None, description="The radius of the pieces that are compared, in the patch."
+    )
+
+    # In a volume.
+    structure: Literal["fibres", "sheets"] = Field(
+        default="fibres",
+        description="In a volume, measure the direction of fibres or the normal of sheets.",
+    )
+    axial_blur: Annotated[float, Field(ge=1, le=20)] | None = Field(
+        default=None,
+        description="In a volume, how many times longer the blur is along z than across. "
+        "1 corrects nothing.",
     )
 
     # Relaxation, after Ben-Shahar and Zucker.

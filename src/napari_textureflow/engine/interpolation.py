@@ -10,7 +10,7 @@ from ..core.arrays import Array, Fields, Floats
 from ..core.fields import Blend, fields_among
 from ..core.progress import Progress
 
-_JUMP = 1 / 5  # neighbours that differ by more of their period lie across a discontinuity
+JUMP = 1 / 5  # neighbours that differ by more of their period lie across a discontinuity
 _BAND_PIXELS = 1 << 17  # stays in the cache
 
 
@@ -105,7 +105,7 @@ def _match(angle: Floats, period: Floats, texture: Array) -> Array:
                 for i in range(3):
                     for j in range(3):
                         r, c = row + i - 1, col + j - 1
-                        best, least = -1, _JUMP * cycle
+                        best, least = -1, JUMP * cycle
                         for other in range(ranks if 0 <= r < height and 0 <= c < width else 0):
                             gap = abs(angle[other, r, c] - own)
                             gap = min(gap, cycle - gap)

@@ -38,14 +38,21 @@ FORMATS = {
 }
 #: The endings of the files that hold a flow.
 SUFFIXES = tuple(one.suffix for one in FORMATS.values())
+#: The ending of VTK image data, to which a volume's flow is exported. It does not open again.
+VTK_SUFFIX = ".vti"
 
 
 def save_flow(flow: Flow, path: str | Path, *, progress: Progress = silent) -> None:
-    """Write a ``.tflow``, ``.tflow.zarr`` or ``.tflow.csv``. A failure leaves the old file."""
+    """Write a ``.tflow``, ``.tflow.zarr``, ``.tflow.csv`` or ``.vti``, whole or not at all."""
     path = Path(path)
+    if path.suffix.lower() == VTK_SUFFIX:
+        from .vtk import export
+
+        return export(flow, path, progress)
     if (kind := format_to_save(path)) is None:
         raise ValueError(f"Cannot save {path.name}. End its name in {' or '.join(SUFFIXES)}.")
     kind.call(kind.save, flow, path, progress)
+    return None
 
 
 def load_flow(path: str | Path) -> Flow:

@@ -54,8 +54,9 @@ class Header(WithSettings):
     @model_validator(mode="after")
     def _check_axes(self) -> Self:
         lattice = self.lattice_shape, self.lattice_step, self.lattice_origin
-        if {*map(len, (*lattice, self.image_shape, self.pixel_size))} != {2}:
-            raise ValueError("its lattice, image and pixel size must each have two axes")
+        axes = 3 if "elevation" in self.fields else 2
+        if {*map(len, (*lattice, self.image_shape, self.pixel_size))} != {axes}:
+            raise ValueError(f"its lattice, image and pixel size must each have {axes} axes")
         return self
 
     @classmethod

@@ -23,7 +23,7 @@ from ..core.progress import Progress, part
 from .header import DamagedFileError, Header, describe, read_header
 
 _ATTRIBUTE = "textureflow"
-_CHUNK_SIDE = 512
+_CHUNK_SIDE, _VOLUME_CHUNK_SIDE = 512, 96
 _CHUNK_KEY = re.compile(r"(\w+)/c(/\d+)+")
 
 
@@ -108,8 +108,9 @@ def _modified(folder: Path) -> int:
 
 
 def _write_eagerly(flow: Flow, group: zarr.Group, progress: Progress) -> None:
+    side = _VOLUME_CHUNK_SIDE if flow.is_volume else _CHUNK_SIDE
     for done, (name, values) in enumerate(flow.fields.items(), start=1):
-        _create(group, name, values, (_CHUNK_SIDE,) * flow.lattice.ndim)[...] = values
+        _create(group, name, values, (side,) * flow.lattice.ndim)[...] = values
         progress(done / len(flow.fields))
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..core.arrays import Array
 from ..core.fields import FIELDS, MAX_TEXTURES
 from ..core.flow import Flow, Texture
 from ..core.progress import Progress, part
-from ..vectors import flow_from_vectors, frame_labels, vector_table
+from ..vectors import PHYSICAL_PLACES, PLACES, flow_from_vectors, frame_labels, vector_table
 from . import orientationj
 from .header import DamagedFileError, Header, describe, read_header
 from .tables import TextTable, read_table, save_table
@@ -36,7 +37,8 @@ def load(path: Path) -> Flow:
     if not all(name in table for name in _NEEDED):
         return _on_lattice(orientationj.vector_columns(table), path)
     frames = [name for name in table.cells if name == "frame" or name.startswith("axis_")]
-    columns = table.numbers([*frames, *_NEEDED, "direction", *FIELDS, "x", "y", "period"])
+    places = [*PLACES, *PHYSICAL_PLACES][0 if "elevation" in table else 1 :]
+    columns = table.numbers([*frames, *places, "direction", *FIELDS, "period"])
     if (stored := _stored_header(table)) is None:
         return _on_lattice(columns, path, **_attributes(columns, table))
     header = read_header(stored, path)
@@ -70,11 +72,13 @@ def _parts(flow: Flow, progress: Progress) -> Iterator[pd.DataFrame]:
 
 
 def _bands(flow: Flow, progress: Progress) -> Iterator[pd.DataFrame]:
-    rows, cols = flow.lattice.shape
-    height = max(1, _POINTS_AT_A_TIME // cols)
+    rows, *others = flow.lattice.shape
+    height = max(1, _POINTS_AT_A_TIME // math.prod(others))
     for done, index in enumerate(np.ndindex(flow.frame_shape)):
         for top in range(0, rows, height):
-            band = flow.frame(*index).crop(slice(top, top + height), slice(None))
+            some, whole = slice(top, top + height), slice(None)
+            box = (whole, whole, some) if flow.is_volume else (some, whole, whole)
+            band = flow.frame(*index).crop(*box)
             # Without its incoherent points, a disordered image would reopen as an ordered one.
             table = vector_table(band, incoherent=True)
             for place, label in enumerate(frame_labels(index, flow.frame_shape).items()):
@@ -93,7 +97,8 @@ def _stored_header(table: TextTable) -> dict[str, object] | None:
 
 def _attributes(columns: dict[str, Array], table: TextTable) -> dict[str, Any]:
     """What the columns tell of a flow whose header was filtered out, or never there."""
-    height, width = (_pixel_side(columns, *names) for names in (("y", "row"), ("x", "col")))
+    depth, height, width = map(partial(_pixel_side, columns), PHYSICAL_PLACES, PLACES)
+    sides = (height or width or 1.0, width or height or 1.0)
     numbers = np.nan_to_num(columns.get("texture", np.ones_like(columns["row"])), nan=1)
     periods = columns.get("period", np.full_like(numbers, AXIAL))
     given = np.isfinite(periods)
@@ -107,14 +112,14 @@ def _attributes(columns: dict[str, Array], table: TextTable) -> dict[str, Any]:
         )
     count = int(numbers.clip(1, MAX_TEXTURES).max(initial=1))
     return {
-        "pixel_size": (height or width or 1.0, width or height or 1.0),
+        "pixel_size": (depth or sides[0], *sides) if "elevation" in columns else sides,
         "unit": unit,
         "textures": [Texture(float(period_of.get(n + 1, AXIAL))) for n in range(count)],
     }
 
 
 def _pixel_side(columns: dict[str, Array], physical: str, pixels: str) -> float | None:
-    if physical not in columns:
+    if physical not in columns or pixels not in columns:
         return None
     usable = (columns[pixels] > 0) & (columns[physical] > 0)
     ratios = columns[physical][usable] / columns[pixels][usable]

@@ -16,6 +16,7 @@ from ..engine.interpolation import Targets, interpolate
 
 #: The longest side of a tile of a lazy result, in pixels.
 TILE_SIDE = 2100
+VOLUME_TILE_SIDE = 160
 
 
 def dense_flow(flow: Flow) -> Flow:
@@ -26,9 +27,10 @@ def dense_flow(flow: Flow) -> Flow:
     if not flow.is_lazy:
         per_point = sum(values.nbytes for values in flow.fields.values())
         require_memory(per_point // math.prod(flow.lattice.shape) * math.prod(flow.image_shape))
+    side = VOLUME_TILE_SIDE if flow.is_volume else TILE_SIDE
     partitions = tuple(
         Partition.even(
-            size, TILE_SIDE if flow.is_lazy else size, source=partial(_source, flow.lattice, axis)
+            size, side if flow.is_lazy else size, source=partial(_source, flow.lattice, axis)
         )
         for axis, size in enumerate(flow.image_shape)
     )
@@ -55,4 +57,8 @@ def _fill(
         index = nearest(at, (count - 1) / 2)
         in_source = np.where((index >= 0) & (index < count), index - span.source.start, -1)
         targets.append(Targets(in_source, (at - index).astype(np.float32)))
+    if lattice.ndim == 3:
+        from ..engine.volume import interpolation
+
+        return interpolation.interpolate(fields, targets, progress)
     return interpolate(fields, periods, targets[0], targets[1], progress)

@@ -16,6 +16,8 @@ from .channels import Channels
 
 #: The shortest side, in pixels, on which a direction can be measured.
 MIN_SIDE = 8
+#: The fewest planes of a volume.
+MIN_PLANES = 8
 #: How many times longer than wide a pixel may be.
 MAX_ASPECT = 20
 #: The most pixels in one plane: several times those of the largest whole slides.
@@ -26,48 +28,56 @@ MAX_PIXELS = 10**11
 class Image:
     """An image, its mask and its calibration. Lazy arrays are not read until they are needed."""
 
-    #: ``(channels, *frames, height, width)``.
+    #: ``(channels, *frames, *shape)``.
     pixels: AnyArray
-    #: ``(*frames, height, width)``, true where to measure; None for everywhere.
+    #: ``(*frames, *shape)``, true where to measure; None for everywhere.
     mask: AnyArray | None
-    #: The height and width of a pixel; None if not calibrated.
-    pixel_size: tuple[float, float] | None
+    #: The sides of a pixel; None if not calibrated.
+    pixel_size: tuple[float, ...] | None
     #: The number of the one channel that was chosen, if any.
     channel: int | None = None
+    #: 2 for planes, and 3 for volumes.
+    ndim: int = 2
 
     @classmethod
     def checked(
         cls,
         image: AnyArray,
         mask: AnyArray | None = None,
-        pixel_size: float | tuple[float, float] | None = None,
+        pixel_size: float | Sequence[float] | None = None,
         channel_axis: int | None = None,
         channel: Channel = None,
         channel_names: Sequence[str] | None = None,
+        ndim: int = 2,
     ) -> Self:
         """Take the arguments of `estimate_flow`, or raise a ValueError that says what is wrong."""
         check_size(getattr(image, "shape", ()))
-        masks = [] if mask is None else [_as_array(mask)]
-        pixels = _as_array(image)
+        masks = [] if mask is None else [_as_array(mask, ndim)]
+        pixels = _as_array(image, ndim)
         if pixels.dtype.kind not in "buif":
             raise ValueError(f"The image must hold real numbers, not {pixels.dtype}.")
         if isinstance(image, np.ma.MaskedArray):
             pixels = np.where(image.mask, np.nan, pixels)
         channels = Channels.of(pixels, channel_axis, channel_names)
         pixels = channels.pixels
+        if ndim == 3 and (pixels.ndim < 4 or pixels.shape[-3] < MIN_PLANES):
+            raise ValueError(
+                f"An array of shape {np.shape(image)} is too thin to measure as a volume, which "
+                f"needs at least {MIN_PLANES} planes. Measure it plane by plane instead."
+            )
         if pixels.ndim < 3 or min(pixels.shape[-2:]) < MIN_SIDE or 0 in pixels.shape:
             raise ValueError(
                 f"An image of shape {np.shape(image)} has no room for a flow. Use one of at least "
                 f"{MIN_SIDE} x {MIN_SIDE} pixels or, if one axis holds channels, say which."
             )
         shape = pixels.shape[1:]
-        size = None if pixel_size is None else checked_pixel_size(pixel_size)
-        if min(axis.square_size for axis in square_axes(shape[-2:], size)) < MIN_SIDE:
+        size = None if pixel_size is None else checked_pixel_size(pixel_size, ndim)
+        if ndim == 2 and min(axis.square_size for axis in square_axes(shape[-2:], size)) < MIN_SIDE:
             raise ValueError(
                 f"The image is under {MIN_SIDE} pixels across once its pixels of {pixel_size} are "
                 "made square. Check the pixel size, or use a larger image."
             )
-        if masks and masks[0].shape not in (shape, shape[-2:]):
+        if masks and masks[0].shape not in (shape, shape[-ndim:], shape[-2:]):
             raise ValueError(
                 f"The mask has the shape {masks[0].shape} and the image {shape}. "
                 "Use a mask that was made for this image."
@@ -79,16 +89,16 @@ class Image:
             selected = one if one.dtype == bool else abs(one) > 0
             inside = selected if inside is None else inside & selected
         inside = None if inside is None else np.broadcast_to(inside, shape)
-        return cls(channels.select(index), inside, size, index)
+        return cls(channels.select(index), inside, size, index, ndim)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """The height and width."""
-        return self.pixels.shape[-2], self.pixels.shape[-1]
+    def shape(self) -> tuple[int, ...]:
+        """The height and width, after a volume's depth."""
+        return tuple(self.pixels.shape[-self.ndim :])
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
-        return tuple(self.pixels.shape[1:-2])
+        return tuple(self.pixels.shape[1 : -self.ndim])
 
     @property
     def pixel_length(self) -> float | None:
@@ -110,19 +120,24 @@ def check_size(shape: Sequence[int]) -> None:
         )
 
 
-def checked_pixel_size(pixel_size: float | tuple[float, float]) -> tuple[float, float]:
-    """The height and width of a pixel, from one number or two."""
+def checked_pixel_size(pixel_size: float | Sequence[float], ndim: int = 2) -> tuple[float, ...]:
+    """The sides of a pixel, or of a voxel, from one number or one for each axis."""
     sides = [float(side) for side in np.ravel(pixel_size)]
-    if len(sides) not in (1, 2) or not all(0 < side < math.inf for side in sides):
-        raise ValueError(f"The pixel size must be one or two positive numbers, not {pixel_size}.")
+    name, count = ("pixel", "two") if ndim == 2 else ("voxel", "three (z, y, x)")
+    if len(sides) not in (1, ndim) or not all(0 < side < math.inf for side in sides):
+        raise ValueError(
+            f"The {name} size must be one or {count} positive numbers, not {pixel_size}."
+        )
     if max(sides) > MAX_ASPECT * min(sides):
         raise ValueError(
-            f"Pixels of {sides[0]:g} by {sides[1]:g} are over {MAX_ASPECT} times longer than "
-            "wide. Check the pixel size and its units."
+            f"{name.title()}s of {' by '.join(f'{side:g}' for side in sides)} are over "
+            f"{MAX_ASPECT} times longer than wide. Check the {name} size and its units."
         )
     # Sides that differ by rounding alone are not worth resampling the image.
-    height, width = sides[0], sides[-1]
-    return height, height if math.isclose(height, width, rel_tol=1e-6) else width
+    return tuple(
+        next(first for first in sides if math.isclose(first, side, rel_tol=1e-6))
+        for side in sides * (ndim // len(sides))
+    )
 
 
 def same_length(one: float, other: float) -> bool:
@@ -131,7 +146,7 @@ def same_length(one: float, other: float) -> bool:
 
 
 def merged(raw: Array, mask: Array | None, colour: bool) -> Array:
-    """``(channels, height, width)`` as grey unless `colour`, with NaN outside the mask."""
+    """``(channels, *shape)`` as grey unless `colour`, with NaN outside the mask."""
     number = np.result_type(raw.dtype, np.float32)
     if len(raw) > 1 and not colour:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -139,5 +154,5 @@ def merged(raw: Array, mask: Array | None, colour: bool) -> Array:
     return raw if mask is None or mask.all() else np.where(mask, raw, number.type(np.nan))
 
 
-def _as_array(array: AnyArray) -> AnyArray:
-    return as_dask(array) if is_lazy(array) else np.asarray(array)
+def _as_array(array: AnyArray, ndim: int) -> AnyArray:
+    return as_dask(array, ndim) if is_lazy(array) else np.asarray(array)

@@ -70,7 +70,7 @@ class Learner:
         colour = colour and any(_has_colour(raw) for _, crops in planes for raw, _ in crops)
         samples = []
         for plane, crops in planes:
-            thin = _is_thin([mask for _, mask in crops if mask is not None])
+            thin = is_thin([mask for _, mask in crops if mask is not None])
             raws = [merged(raw, None if thin else mask, colour) for raw, mask in crops]
             levels = Levels.of(raws)
             samples += [
@@ -82,10 +82,10 @@ class Learner:
         return PlaneModel(colour, thin, levels, measurer)
 
 
-def _is_thin(masks: Sequence[Array]) -> bool:
+def is_thin(masks: Sequence[Array]) -> bool:
     """Whether masks trace single fibres, as a threshold does, and not regions."""
     area = sum(np.count_nonzero(mask) for mask in masks)
-    outline = sum(np.count_nonzero(np.diff(mask, axis=axis)) for mask in masks for axis in (0, 1))
+    outline = sum(np.count_nonzero(np.diff(mask, axis=axis)) for mask in masks for axis in (-2, -1))
     return bool(2 * area < _THIN * outline)
 
 

@@ -10,7 +10,7 @@ from ..compute.binning import SquareAxis, square_axes
 from ..compute.tiled import TiledJob
 from ..compute.tiles import Partition, Tile, Tiling
 from ..core.arrays import AnyArray, Array, Fields
-from ..core.fields import FIELDS
+from ..core.fields import blank_masked
 from ..core.lattice import Lattice
 from ..core.progress import Progress, part
 from ..engine.measurer import ImageTile
@@ -65,7 +65,7 @@ class _TileMeasurer:
     #: By frame. A frame that is missing here is one tile, and learns from that.
     models: dict[tuple[int, ...], PlaneModel]
     axes: tuple[SquareAxis, SquareAxis]
-    pixel_size: tuple[float, float] | None
+    pixel_size: tuple[float, ...] | None
     #: On the image with square pixels.
     lattice: Lattice
 
@@ -88,10 +88,7 @@ class _TileMeasurer:
         masked = np.isnan(square.pixels[0].take(rows, axis=0).take(cols, axis=1))
         if model.thin_mask and mask is not None:
             masked |= ~self._at_points(mask, tile)
-        if masked.any():
-            for name, values in fields.items():
-                field = FIELDS[name]
-                values[..., masked] = field.missing if field.masked is None else field.masked
+        blank_masked(fields, masked)
         return fields
 
     def _at_points(self, source: Array, tile: Tile) -> Array:

@@ -6,14 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from ..compute.tiled import PendingFields, TiledJob, Work
-from ..compute.tiles import Partition, Tiling
+from ..compute.tiles import Partition, Tile, Tiling
+from ..core.arrays import AnyArray, Fields
 from ..core.flow import Flow
 from ..core.progress import Progress, part, silent
-from ..core.settings import RELAXATION, Settings
+from ..core.settings import RELAXATION, Parameters, Settings
 from ..engine.relaxation import HALO, relax_plane, relaxed_names
 
 #: The longest side of a tile, in lattice points, without its halo.
 TILE_SIDE = 1050
+VOLUME_TILE_SIDE = 96
 
 
 def relax_flow(
@@ -27,7 +29,8 @@ def relax_flow(
     """Refine a flow by relaxation labeling [1]_.
 
     It removes noise, fills small holes and rejects what is no flow, and keeps discontinuities,
-    singularities and overlapping flows.
+    singularities and overlapping flows. A volume is relaxed by robust local fits instead, which
+    give its bend, splay and twist. They take `rho_min` alone, and have no iterations to report.
 
     Parameters
     ----------
@@ -67,13 +70,15 @@ def relax_flow(
         raise ValueError(f"Relaxation takes {', '.join(RELAXATION)}; not {', '.join(unknown)}.")
     chosen = (settings or flow.parameters).model_dump(include=set(RELAXATION)) | changes
     parameters = flow.parameters.replace(**chosen)
+    if flow.is_volume:
+        return _relax_volume(flow, parameters, progress)
     pitch, periods = flow.pitch, tuple(texture.period for texture in flow.textures)
 
     def relax_tiles(report: Callable[[float], None]) -> Work:
         # The work may be sent to a cluster, so it must not refer to the whole flow.
         return lambda fields, _, done: relax_plane(fields, pitch, periods, parameters, done, report)
 
-    tiling = Tiling((_partition(flow, 0), _partition(flow, 1)), flow.frame_shape)
+    tiling = Tiling(tuple(_partition(flow, k, TILE_SIDE, HALO) for k in (0, 1)), flow.frame_shape)
     names = relaxed_names(flow.fields)
     job = TiledJob(tiling, relax_tiles(silent), names, len(flow.fields["angle"]))
     progress(0.0)
@@ -86,16 +91,38 @@ def relax_flow(
             middle = tiling.tile(size // 2 for size in tiling.grid)
             watched.run_tile(middle, flow.fields, part(progress, 0.0, share))
             progress = part(progress, share, 1.0)
-    if isinstance(flow.fields, PendingFields) and flow.fields.can_continue(HALO, TILE_SIDE):
-        fields = flow.fields.continued(job.work, HALO, names)
-    else:
-        fields = job.run(flow.fields, progress)
+    fields = _run(job, flow, TILE_SIDE, HALO, progress)
     return flow.replace(fields=fields, parameters=parameters, relaxed=True)
 
 
-def _partition(flow: Flow, axis: int) -> Partition:
+def _relax_volume(flow: Flow, parameters: Parameters, progress: Progress) -> Flow:
+    from ..engine.volume import relaxing
+
+    pitch, least_support, halo = flow.pitch, parameters.rho_min, relaxing.HALO
+
+    def work(fields: Fields, tile: Tile, progress: Progress) -> Fields:
+        return relaxing.relax_volume(fields, pitch, least_support, progress)
+
+    partitions = tuple(_partition(flow, axis, VOLUME_TILE_SIDE, halo) for axis in range(3))
+    names = relaxing.relaxed_names(flow.fields)
+    job = TiledJob(Tiling(partitions, flow.frame_shape), work, names, len(flow.fields["angle"]))
+    progress(0.0)
+    fields = _run(job, flow, VOLUME_TILE_SIDE, halo, progress)
+    return flow.replace(fields=fields, parameters=parameters, relaxed=True)
+
+
+def _run(
+    job: TiledJob, flow: Flow, side: int, halo: int, progress: Progress
+) -> dict[str, AnyArray]:
+    """The job's result; if it can, in the very tasks that make a lazy flow."""
+    if isinstance(flow.fields, PendingFields) and flow.fields.can_continue(halo, side):
+        return flow.fields.continued(job.work, halo, job.names)
+    return job.run(flow.fields, progress)
+
+
+def _partition(flow: Flow, axis: int, side: int, halo: int) -> Partition:
     """Whole chunks of a lazy flow if they are small enough, so that few wait in memory."""
-    chunk = flow.signal.chunksize[axis - 2] if flow.is_lazy else math.inf
-    if chunk > TILE_SIDE:
-        return Partition.even(flow.lattice.shape[axis], TILE_SIDE, HALO)
-    return Partition(flow.lattice.shape[axis], int(chunk * max(TILE_SIDE // 2 // chunk, 1)), HALO)
+    chunk = flow.signal.chunksize[axis - flow.lattice.ndim] if flow.is_lazy else math.inf
+    if chunk > side:
+        return Partition.even(flow.lattice.shape[axis], side, halo)
+    return Partition(flow.lattice.shape[axis], int(chunk * max(side // 2 // chunk, 1)), halo)

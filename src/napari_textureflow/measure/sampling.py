@@ -20,9 +20,13 @@ _WHOLE_PLANE = 1100 * 1100  # up to this many pixels, a plane is its own sample
 _CANDIDATES = 1024  # enough to find a specimen that covers a hundredth of its slide
 _SPECKS = 3  # this many crops may owe their contrast to dirt
 _FAINT = 0.25  # crops with less than this share of the best ones' contrast are mostly empty
+_CORE_SIDE = 32  # of the cubes of a volume that are ranked by their contrast
+_CORES = 64
+_AROUND = 48  # how many voxels around a chosen cube are read with it
 
-#: Raw pixels ``(channels, height, width)`` and their mask, if any.
+#: Raw pixels ``(channels, *shape)`` and their mask, if any.
 Crop = tuple[Array, Array | None]
+Box = tuple[slice, ...]
 
 
 def sample_plane(plane: Image, progress: Progress = silent) -> list[Crop]:
@@ -34,24 +38,42 @@ def sample_plane(plane: Image, progress: Progress = silent) -> list[Crop]:
 
 def crop_plane(plane: Image, count: int, progress: Progress) -> list[Crop]:
     """Up to `count` crops from where the plane has content. They depend on its pixels alone."""
-    rows, cols = (_centred_slices(size) for size in plane.shape)
-    boxes = list(itertools.product(rows, cols))
+    rows, cols = (_centred_slices(size, _CROP_SIDE) for size in plane.shape)
+    boxes: list[Box] = list(itertools.product(rows, cols))
     if plane.mask is not None and len(boxes) > _CANDIDATES:
         strips = _computed([plane.mask[band].any(axis=0) for band in rows], progress)
         covered = [strip[band].any() for strip in strips for band in cols]
         boxes = list(itertools.compress(boxes, covered)) or boxes[:1]
+    # Every fifth pixel of a whole crop is the same set from either end.
+    return _read(plane, _with_content(plane, boxes, count, _CANDIDATES, 5, progress), progress)
+
+
+def sample_volume(volume: Image, count: int, progress: Progress) -> list[Crop]:
+    """Up to `count` crops of a volume, each around a cube that has content."""
+    cores = list(itertools.product(*(_centred_slices(size, _CORE_SIDE) for size in volume.shape)))
+    crops = []
+    for core in _with_content(volume, cores, count, _CORES, 2, progress):
+        # As much on either side, so that the cube stays in the middle.
+        room = [min(_AROUND, s.start, n - s.stop) for s, n in zip(core, volume.shape, strict=True)]
+        crops.append(tuple(slice(s.start - n, s.stop + n) for s, n in zip(core, room, strict=True)))
+    return _read(volume, crops, progress)
+
+
+def _with_content(
+    image: Image, boxes: Sequence[Box], count: int, tries: int, stride: int, progress: Progress
+) -> list[Box]:
+    """Up to `count` boxes, spread over those of some `tries` that have a fair contrast."""
     order = np.random.default_rng(0).permutation(len(boxes))
-    for start in range(0, len(boxes), _CANDIDATES):  # one round, unless the plane is nearly blank
-        tried = [boxes[index] for index in order[start : start + _CANDIDATES]]
-        # Every fifth pixel of a whole crop is the same set from either end.
-        contrast = np.array([_contrast(*crop) for crop in _read(plane, tried, progress, stride=5)])
+    for start in range(0, len(boxes), tries):  # one round, unless the image is nearly blank
+        tried = [boxes[index] for index in order[start : start + tries]]
+        contrast = np.array([_contrast(*crop) for crop in _read(image, tried, progress, stride)])
         if contrast.any():
             break
     ranked = np.argsort(-contrast, kind="stable")
     varied = int(np.count_nonzero(contrast))
     best = contrast[ranked[min(varied // 16, _SPECKS)]]
     kept = max(int((contrast >= _FAINT * best).sum()), min(count, varied))
-    return _read(plane, spread([tried[index] for index in ranked[:kept]], count), progress)
+    return spread([tried[index] for index in ranked[:kept]], count)
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:
@@ -60,19 +82,17 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
     return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
 
 
-def _centred_slices(size: int) -> list[slice]:
+def _centred_slices(size: int, most: int) -> list[slice]:
     """Equal slices from one end of an axis to the other, the same from either end."""
-    side = min(size, _CROP_SIDE)
+    side = min(size, most)
     count = -(-size // side)
     starts = [round(index * (size - side) / max(count - 1, 1)) for index in range(count)]
     return [slice(start, start + side) for start in starts]
 
 
-def _read(
-    plane: Image, boxes: Sequence[tuple[slice, slice]], progress: Progress, stride: int = 1
-) -> list[Crop]:
-    boxes = [(slice(r.start, r.stop, stride), slice(c.start, c.stop, stride)) for r, c in boxes]
-    pixels = _computed([plane.pixels[:, rows, cols] for rows, cols in boxes], progress)
+def _read(plane: Image, boxes: Sequence[Box], progress: Progress, stride: int = 1) -> list[Crop]:
+    boxes = [tuple(slice(one.start, one.stop, stride) for one in box) for box in boxes]
+    pixels = _computed([plane.pixels[:, *box] for box in boxes], progress)
     if plane.mask is None:
         return [(crop, None) for crop in pixels]
     return list(zip(pixels, _computed([plane.mask[box] for box in boxes], progress), strict=True))

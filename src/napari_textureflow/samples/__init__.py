@@ -6,16 +6,19 @@ from .strands import crossing_fibres, fibres
 from .study import write_study
 from .surfaces import shaded_object
 from .textures import brick, textured, tiled_fan, woven_spiral
+from .volume import VolumeSample, wound_tube
 
 __all__ = [
     "TEXTURES",
     "Sample",
+    "VolumeSample",
     "brick",
     "crossing_fibres",
     "fibres",
     "shaded_object",
     "textured",
     "tiled_fan",
+    "wound_tube",
     "woven_spiral",
     "write_study",
 ]

@@ -1,0 +1,1 @@
+"""Directions of fibres, and normals of sheets, in three dimensions. See docs/volumes.md."""
