@@ -91,6 +91,22 @@ def draw_counts(
     _legend(plots[0], list(plots[0].lines), ink, font_size)
 
 
+def draw_histogram(
+    figure: FigureBase,
+    summary: pd.DataFrame,
+    column: str,
+    *,
+    ink: str = "black",
+    font_size: float = PRINT_FONT_SIZE,
+) -> None:
+    """Plot how a column of one frame's `summarize` is spread over its regions."""
+    axes, values = figure.add_subplot(), summary[column].to_numpy(float)
+    axes.hist(values[np.isfinite(values)], "sqrt", color=SERIES[0], rwidth=0.95)
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.locator_params("x", nbins=5)
+    style_axes(axes, heading(column, summary), "Regions", ink, font_size)
+
+
 def frame_columns(table: pd.DataFrame) -> list[str]:
     """What a table can be plotted against: its time and depth, or else its frames."""
     return [name for name in ("time", "depth") if name in table] or ["frame"]

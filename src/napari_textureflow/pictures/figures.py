@@ -1,13 +1,16 @@
 """What the matplotlib figures share: their style, the legend, and saving."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from ..core.angles import to_vector
+from ..core.arrays import Array
 from ..core.atomic import atomic_path
 from .colours import colour_wheel
 
@@ -36,6 +39,14 @@ def draw_wheel(axes: Axes, period: float, text_colour: str = "black") -> None:
         axes.text(right, down, f"{angle:g}°", ha="center", va="center", color=text_colour)
     axes.set(xlim=(-1.9, 1.9), ylim=(1.9, -1.9))
     axes.set_axis_off()
+
+
+def wheel_picture(side: int, period: float) -> Array:
+    """That legend as RGB bytes ``(side, side, 3)``, on black."""
+    canvas: Any = FigureCanvasAgg(Figure((1.5, 1.5), side / 1.5, facecolor="black"))
+    draw_wheel(canvas.figure.add_axes((0, 0, 1, 1)), period, "white")
+    canvas.draw()
+    return np.array(canvas.buffer_rgba())[..., :3]
 
 
 def save_figure(figure: Figure, path: str | Path, *, dpi: float = 300) -> None:

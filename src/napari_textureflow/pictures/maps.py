@@ -170,7 +170,7 @@ def draw_defects(axes: Axes, flow: Flow, defects: pd.DataFrame, frame: int) -> N
 def column_colours(table: pd.DataFrame, column: str) -> tuple[Colormap, tuple[float, float]]:
     """The colours of a summary's column, and the values at their ends."""
     if column in CIRCULAR:
-        return ListedColormap(angle_palette(256)), (0, float(table["period"].iloc[0]))
+        return ListedColormap(angle_palette(256), "angle"), (0, float(table["period"].iloc[0]))
     if column == "alignment":
         return colormaps["coolwarm"], (-1, 1)
     return colormaps["viridis"], display_range(table[column].to_numpy(float))

@@ -21,7 +21,7 @@ from ..core.arrays import AnyArray
 from ..core.flow import Flow
 from ..core.progress import Progress, part, silent
 from .backdrop import channels_under
-from .curves import draw_counts, draw_profile, draw_trend, frame_columns
+from .curves import draw_counts, draw_histogram, draw_profile, draw_trend, frame_columns
 from .figures import PAGE_INCHES, PRINT_FONT_SIZE, save_figure
 from .maps import (
     column_colours,
@@ -129,12 +129,13 @@ class Page:
         save_figure(figure, path)
 
     def save_regions(self, path: str | Path, summary: pd.DataFrame, column: str) -> None:
-        """The regions, coloured by a column of their `summarize`."""
-        figure = Figure((PAGE_INCHES / 2, _HEIGHT), layout="constrained")
-        axes, rows = self._draw_image(figure), summary[summary["frame"] == self.frame]
+        """The regions, coloured by a column of their `summarize`, beside its histogram."""
+        figure, axes, plot = self._begin(ratio=0.9)
+        rows = summary[summary["frame"] == self.frame]
         painted = paint_regions(self._plane, self._labels, rows.assign(frame=0), column)
         draw_map(axes, *painted, heading(column, summary), *column_colours(summary, column))
         draw_outlines(axes, self.flow, self._labels)
+        draw_histogram(plot, rows, column)
         save_figure(figure, path)
 
     def save_trend(
@@ -178,12 +179,9 @@ class Page:
         """A figure with the image on its left, and room `ratio` times as wide for a plot."""
         figure = Figure((PAGE_INCHES, _HEIGHT), layout="constrained")
         left, right = figure.subfigures(1, 2, width_ratios=(1, ratio))
-        return figure, self._draw_image(left, dimming), right
-
-    def _draw_image(self, figure: FigureBase, dimming: float = 1.0) -> Axes:
-        axes, channels = figure.add_subplot(), None
+        axes, channels = left.add_subplot(), None
         if self.image is not None:
             channels = channels_under(self.flow, self.image, self.channel_axis, self.channel_names)
             channels = channels[(slice(None), *self._index)]
         draw_image(axes, self.flow, channels, dimming=dimming)
-        return axes
+        return figure, axes, right

@@ -3,16 +3,29 @@
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image
 
 from ...core.arrays import Array
 from ...core.flow import Flow
+from ...core.lattice import Lattice
 from .origin import FILE_KEY
 from .outputs import is_derived
 from .placement import LayerData, Placement
 
 _SOURCE_KEY = "image"
+
+
+def layer_name(role: str, flow_name: str) -> str:
+    """A name that starts with what tells it apart, since napari cuts long ones in the middle."""
+    return f"{role} of {flow_name}"
+
+
+def in_layer(coordinates: Array, ndim: int) -> Array:
+    """The last `ndim` coordinates, with 0 for any that are missing."""
+    margins = [(0, 0)] * (coordinates.ndim - 1) + [(ndim, 0)]
+    return np.pad(coordinates.astype(np.float64), margins)[..., -ndim:]
 
 
 def on_pixels(flow: Flow, values: Array, name: str, **options: Any) -> LayerData:
@@ -23,10 +36,15 @@ def on_pixels(flow: Flow, values: Array, name: str, **options: Any) -> LayerData
 
 
 def on_points(
-    flow: Flow, values: Array, name: str, kind: str = "image", **options: Any
+    flow: Flow,
+    values: Array,
+    name: str,
+    kind: str = "image",
+    lattice: Lattice | None = None,
+    **options: Any,
 ) -> LayerData:
-    """A layer that has one pixel for each of a flow's points."""
-    placement = Placement.of_flow(flow).of_cells(flow.lattice)
+    """A layer that has one pixel for each of a flow's points, or of another `lattice`'s."""
+    placement = Placement.of_flow(flow).of_cells(lattice or flow.lattice)
     data = values[(None,) * (placement.ndim - flow.signal.ndim)]
     return data, {**placement.as_options(), "name": name, **options}, kind
 

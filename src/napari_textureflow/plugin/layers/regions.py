@@ -3,7 +3,7 @@
 import functools
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import dask.array as da
@@ -23,36 +23,41 @@ _Rasterizer: TypeAlias = Callable[[Viewport, Array, tuple[int, int]], Array]
 NAME_FEATURE = "name"
 OUTLINE_COLOUR = "#ffe14d"
 
+_OPEN = ("line", "path")
 _ELLIPSE_VERTICES = 128
 _CHUNK = 1024
 
 
 @dataclass(frozen=True)
 class Outline:
-    """A rectangle, ellipse or polygon, in the coordinates of its Shapes layer."""
+    """A rectangle, ellipse, polygon, line or path, in the coordinates of its Shapes layer."""
 
     #: Its place in the layer, from 0.
     index: int
     frame: tuple[int, ...]
     vertices: Array
+    closed: bool = True
 
     def moved(self, source: Placement, target: Placement, viewport: Viewport) -> "Outline":
         """This outline of a layer at `source`, in the frames and pixels of one at `target`."""
         there = source.viewport_at(self.frame, viewport)
         matrix = np.linalg.inv(target.plane_to_world(there)) @ source.plane_to_world(there)
-        return Outline(self.index, target.frame_in(there), transform(matrix, self.vertices))
+        return replace(
+            self, frame=target.frame_in(there), vertices=transform(matrix, self.vertices)
+        )
 
 
-def outlines(shapes: Shapes) -> list[Outline]:
-    """The shapes that enclose an area in the plane, which lines and paths do not."""
+def outlines(shapes: Shapes, *, lines: bool = False) -> list[Outline]:
+    """The shapes that enclose an area in the plane and, if asked, its `lines` and paths."""
     return [
         Outline(
             index,
             tuple(int(axis) for axis in np.rint(corners[0, :-2])),
             _ellipse(corners[:, -2:]) if kind == "ellipse" else corners[:, -2:].astype(float),
+            kind not in _OPEN,
         )
         for index, (corners, kind) in enumerate(zip(shapes.data, shapes.shape_type, strict=True))
-        if kind not in ("line", "path") and not np.ptp(corners[:, :-2], axis=0).any()
+        if (lines or kind not in _OPEN) and not np.ptp(corners[:, :-2], axis=0).any()
     ]
 
 

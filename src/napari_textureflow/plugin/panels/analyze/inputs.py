@@ -1,7 +1,7 @@
 """What is analysed: a flow and its regions, taken from their layers."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +10,15 @@ from napari.layers import Labels as LabelsLayer
 from napari.layers import Layer, Shapes, Vectors
 
 from ....analysis.distribution import angle_distribution
-from ....analysis.labels import Labels
+from ....analysis.labels import Labels, enclosing, labels_on
+from ....analysis.reference import Reference
+from ....analysis.timeline import with_frame_interval
 from ....core.arrays import AnyArray
 from ....core.flow import Flow
 from ....core.progress import Progress
 from ....core.shapes import Shape
 from ...layer_flow import LayerFlow
+from ...layers.derived import image_name
 from ...layers.placement import Placement, Viewport
 from ...layers.record import checksum
 from ...layers.regions import (
@@ -26,6 +29,7 @@ from ...layers.regions import (
     outlines,
     shape_labels,
 )
+from .options import Options
 
 _DRAWN_KEY = "textureflow regions"
 # Larger labels take too long to check for changes at every move of a slider.
@@ -40,29 +44,75 @@ class AnalysisInput:
     name: str
     #: The regions, as labels or shapes on the flow's image; None for the whole of it.
     labels: Labels = None
-    _last_distribution: dict[tuple[int, ...], pd.DataFrame] = field(default_factory=dict)
+    options: Options = field(default_factory=Options)
+    _last_distribution: dict[Hashable, pd.DataFrame] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, flow: Flow, name: str, regions: Layer | None, viewport: Viewport) -> Self:
+    def of(
+        cls, flow: Flow, name: str, regions: Layer | None, options: Options, viewport: Viewport
+    ) -> Self:
         """Read the `regions` layer, if there is one. Call this in the main thread."""
+        labels: Labels = None
         if isinstance(regions, Shapes):
-            return cls(flow, name, _shapes(regions, flow, viewport))
-        return cls(flow, name, None if regions is None else _labels(regions, flow, viewport))
+            labels = _shapes(regions, flow, viewport, options.swap_sides)
+        elif regions is not None:
+            labels = _labels(regions, flow, viewport)
+        return cls(with_frame_interval(flow, options.interval), name, labels, options)
 
-    def distribution(self, frame: tuple[int, ...], progress: Progress) -> pd.DataFrame:
+    @property
+    def has_regions(self) -> bool:
+        """Whether the rows are of regions, and not of the whole image."""
+        return enclosing(self.labels) is not None
+
+    @property
+    def reference(self) -> Reference:
+        """What a summary's relative angles are measured from."""
+        return "axis" if self.options.reference is None else self.options.reference
+
+    def boundaries(self) -> Labels:
+        """The labels. It raises ValueError if there are none."""
+        if self.labels is None:
+            raise ValueError("Draw a boundary, or choose or draw the regions to measure from.")
+        return self.labels
+
+    def distribution(
+        self, frame: tuple[int, ...], reference: Reference, progress: Progress
+    ) -> pd.DataFrame:
         """The angles in each region of a frame. The last table is kept: a slide is slow to read."""
-        if (table := self._last_distribution.get(frame)) is None:
-            labels = self._labels_on(frame)
-            table = angle_distribution(self.flow.frame(*frame), labels, progress=progress)
+        if (table := self._last_distribution.get((frame, reference))) is None:
+            flow, labels = self.flow.frame(*frame), labels_on(self.labels, frame)
+            table = angle_distribution(flow, labels, reference=reference, progress=progress)
             self._last_distribution.clear()
-            self._last_distribution[frame] = table
+            self._last_distribution[frame, reference] = table
         return table
 
-    def _labels_on(self, frame: tuple[int, ...]) -> Labels:
-        if isinstance(self.labels, Sequence):
-            here = [shape for shape in self.labels if shape.frame in (None, frame)]
-            return [Shape(shape.outline, shape.label) for shape in here]
-        return self.labels if self.labels is None or self.labels.ndim == 2 else self.labels[frame]
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A table, with what its plots and layers need."""
+
+    source: AnalysisInput
+    table: pd.DataFrame
+    #: A line for the user, on how to read it.
+    note: str = ""
+    #: If it is of defects: a row for each, and their `count_defects`.
+    defects: pd.DataFrame | None = None
+    counts: pd.DataFrame | None = None
+    #: Whether it has one row for each region of a frame.
+    can_be_painted: bool = False
+    #: Whether it is in another program's layout, to which no column may be added.
+    is_foreign: bool = False
+
+    @property
+    def image_name(self) -> str:
+        """The name of the image, or else of the flow."""
+        return image_name(self.source.flow) or self.source.name
+
+    def for_export(self) -> pd.DataFrame:
+        """The table, after a column that names its image as the command's tables do."""
+        if self.is_foreign:
+            return self.table
+        return self.table.assign(file=self.image_name)[["file", *self.table]]
 
 
 def fingerprint(layer: Layer | None) -> tuple[Any, ...]:
@@ -81,20 +131,22 @@ def fingerprint(layer: Layer | None) -> tuple[Any, ...]:
     return layer.unique_id, Placement.of(layer), content
 
 
-def region_layer_options(flow_layer: Vectors, image_shape: tuple[int, ...]) -> dict[str, Any]:
+def region_layer_options(
+    flow_layer: Vectors, image_shape: tuple[int, ...], name: str
+) -> dict[str, Any]:
     """Options for a Shapes layer whose regions hold for every frame."""
     return {
         **Placement.of(flow_layer).last_axes(2).as_options(),
-        "name": "regions",
+        "name": name,
         "ndim": 2,
         **outline_style(image_shape),
-        "metadata": {_DRAWN_KEY: True},
+        "metadata": {_DRAWN_KEY: name},
     }
 
 
-def is_region_layer(layer: Layer | None) -> bool:
-    """Whether the layer was made with `region_layer_options`."""
-    return layer is not None and _DRAWN_KEY in layer.metadata
+def drawn_as(layer: Layer | None) -> str | None:
+    """The name with which `region_layer_options` made the layer, if it did."""
+    return None if layer is None else layer.metadata.get(_DRAWN_KEY)
 
 
 def number_shapes(layer: Shapes) -> None:
@@ -103,23 +155,26 @@ def number_shapes(layer: Shapes) -> None:
     layer.text = {"string": {"array": numbers, "default": ""}, "color": OUTLINE_COLOUR, "size": 20}
 
 
-def _shapes(layer: Shapes, flow: Flow, viewport: Viewport) -> list[Shape]:
+def _shapes(layer: Shapes, flow: Flow, viewport: Viewport, swap_sides: bool) -> list[Shape]:
     source, image = Placement.of(layer), Placement.of_flow(flow)
     sizes = (1,) * (image.ndim - 2 - len(flow.frame_shape)) + flow.frame_shape
     shapes, labels = [], shape_labels(layer)
-    for outline in outlines(layer):
+    for outline in outlines(layer, lines=True):
         moved = outline.moved(source, image, viewport)
-        corners, label = moved.vertices, labels[outline.index]
+        corners = moved.vertices[::-1] if swap_sides and not moved.closed else moved.vertices
+        shape = Shape(corners, labels[outline.index], closed=moved.closed)
         if not outline.frame or not sizes:
-            shapes.append(Shape(corners, label))
+            shapes.append(shape)
             continue
         # A shape with fewer axes than the flow holds along those that it lacks.
         own = moved.frame[-len(outline.frame) :]
         frames = [index for index in np.ndindex(sizes) if index[-len(own) :] == own]
-        shapes += [Shape(corners, label, at[len(at) - len(flow.frame_shape) :]) for at in frames]
+        shapes += [replace(shape, frame=at[len(at) - len(flow.frame_shape) :]) for at in frames]
     if not shapes:
         where = ", on a frame with flow" if layer.ndim > 2 else ""
-        raise ValueError(f"Draw a rectangle, an ellipse or a polygon in “{layer.name}”{where}.")
+        raise ValueError(
+            f"Draw a rectangle, an ellipse, a polygon or a line in “{layer.name}”{where}."
+        )
     return shapes
 
 

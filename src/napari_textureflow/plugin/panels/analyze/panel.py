@@ -1,48 +1,63 @@
 """The Analyze panel."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from magicgui.widgets import PushButton
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Shapes, Vectors
 from qtpy.QtWidgets import QApplication, QMenu
 
+from ....analysis.columns import measurements
 from ....analysis.labels import WHOLE_IMAGE
+from ....analysis.timeline import main_axis
 from ....core.flow import Flow
 from ....core.progress import Progress
 from ....io.tables import save_table, table_text
-from ...layers.derived import image_of
+from ....pictures.figures import FORMATS
+from ....pictures.pages import Page
+from ...layers.derived import image_of, layer_name
 from ...layers.outputs import show_layers
 from ...layers.patches import is_patch_layer
 from ...layers.placement import TRANSFORM_EVENTS, LayerData, Placement, Viewport
 from ...layers.record import FlowRecord
 from ...layers.regions import shape_labels
-from ...qt.charts import Chart
 from ...qt.jobs import Runner
 from ...qt.table import Table
 from ...qt.widgets import Box, Form, NarrowComboBox, OnShow, debounced, row
 from ..base import Panel
 from ..layer_boxes import FlowBox, LayerBox
-from .inputs import AnalysisInput, fingerprint, is_region_layer, number_shapes, region_layer_options
-from .pictures import PICTURES, PictureInput, defect_layers, region_layers
-from .plot import RosePlot
-from .tables import DEFECTS, SUMMARY, TABLES, TableKind
+from .defects import DEFECT_ROLES, defect_layers
+from .inputs import (
+    AnalysisInput,
+    Measured,
+    drawn_as,
+    fingerprint,
+    number_shapes,
+    region_layer_options,
+)
+from .options import OptionBoxes
+from .pictures import PICTURES, PictureInput, boundary_layers, painted_layers, region_layers
+from .plot import PlotBox, TablePlot
+from .tables import BOUNDARY, DEFECTS, SUMMARY, TABLES, TRACKS, TableKind, chosen_options
 
 #: How long the layers must rest before the table is made again.
 _REST_MS = 200
+_OF_STACKS = ("interval", "search_range")
 _CHANGES = ("set_data", "data", "metadata", *TRANSFORM_EVENTS)
-_PLOT_FILES = {".png": "Image", ".svg": "Drawing"}
+
+_MakeLayers: TypeAlias = Callable[[PictureInput, Progress], list[LayerData]]
 
 
 class Analyze(Panel):
-    """Tables and a rose plot that keep up with a flow and its regions, and pictures on request."""
+    """Tables and plots that keep up with a flow and its regions, and pictures on request."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
-        self._source: AnalysisInput | None = None
+        self._result: Measured | None = None
         self._region = WHOLE_IMAGE
         self._picked: list[int] = []
         self._measured: object = None
@@ -51,11 +66,12 @@ class Analyze(Panel):
         self._make_controls()
         self._exports = row(self.copy_button, self.save_button, self.plot_button)
         self.lay_out(
-            Form(self.flow, self.regions, self.measure),
-            row(self.draw_button, self.find_button),
-            row(self.defects_button, self.picture_button),
+            Form(self.flow, self.regions, self.measure, *self.boxes.controls.values()),
+            row(self.draw_button, self.boundary_button),
+            row(self.find_button, self.defects_button),
+            self.picture_button,
             self.table,
-            self.chart,
+            self.plots,
             self._exports,
             Box(self.measure_button, self.measuring, self.runner),
         )
@@ -67,6 +83,8 @@ class Analyze(Panel):
         self.regions.watch(self._on_pick, "selected_label", "highlight")
         self.regions.watch(self._on_shapes, "data")
         self.measure.changed.connect(self._refresh)
+        for control in self.boxes.controls.values():
+            control.changed.connect(self._on_change)
         self.measuring.cancel_button.clicked.connect(lambda: self.measure_button.show())
         self.table.row_selected.connect(self._on_row)
         self.table.copy_asked.connect(self.copy_button.native.click)
@@ -90,28 +108,34 @@ class Analyze(Panel):
         self.draw_button = self.button(
             "Draw regions", self.draw_regions, "Drag on the image to outline each region."
         )
+        self.boundary_button = self.button(
+            "Draw boundary",
+            self.draw_boundary,
+            "Click along a boundary, and double-click at its end. It need not close.",
+        )
         self.find_button = self.button(
             "Find regions", self.find_regions, "Split the flow where its angle or curvature jumps."
         )
         self.defects_button = self.button(
             "Find defects",
             self.find_defects,
-            "Mark the points that the flow winds around: red positive, blue negative.",
+            "Mark the points that the flow winds around, and track them in a film.",
         )
         self.measure_button = self.button("Measure", self.run, "Read the flow, and fill the table.")
         self.copy_button = self.button("Copy", self.copy_table, "Copy the table for a spreadsheet.")
         self.save_button = self.button("Save table…", self.save_table, "Save the table as CSV.")
-        self.plot_button = self.button("Save plot…", self.save_plot, "Save the plot as PNG or SVG.")
+        self.plot_button = self.button(
+            "Save plot…", self.save_plot, "Save the plot beside its image, as PNG, SVG or PDF."
+        )
         self.picture_button = PushButton(
             text="Add picture", tooltip="Add a colour survey, streamlines or a map as a layer."
         )
         self.picture_menu = QMenu(self.picture_button.native)
-        for title in PICTURES:
-            self.picture_menu.addAction(title)
-        self.picture_menu.triggered.connect(lambda action: self.add_picture(action.text()))
+        self.picture_menu.aboutToShow.connect(self._list_pictures)
         self.picture_button.native.setMenu(self.picture_menu)
         self.measuring, self.table = Runner(self.viewer), Table()
-        self.chart = Chart(165, "Select a row, a shape or a label, or move a slider, to plot it.")
+        self.boxes, self.plots = OptionBoxes(), PlotBox()
+        self.chart = self.plots.chart
 
     @property
     def busy(self) -> bool:
@@ -131,19 +155,12 @@ class Analyze(Panel):
         super().stop()
 
     def draw_regions(self) -> None:
-        """Get a Shapes layer ready to draw on."""
+        """Get a Shapes layer ready to draw regions on."""
+        self._draw("regions", "add_rectangle", self._use_regions)
 
-        def begin(flow: Flow, layer: Vectors) -> None:
-            if not is_region_layer(self.regions.layer):
-                options = region_layer_options(layer, flow.image_shape)
-                self.regions.value = self.viewer.add_shapes(**options)
-            self._use_regions()
-            self.viewer.layers.selection.active = self.regions.layer
-            self.regions.layer.visible = True
-            self.regions.layer.mode = "add_rectangle"
-
-        if self.can_add_shapes(self.draw_regions):
-            self.flow.read(self.runner, begin)
+    def draw_boundary(self) -> None:
+        """Get a Shapes layer ready to draw an open boundary on."""
+        self._draw("boundary", "add_polyline", lambda: setattr(self.measure, "value", BOUNDARY))
 
     def find_regions(self) -> None:
         """Add the coherent regions as a Labels layer, and measure them."""
@@ -155,15 +172,17 @@ class Analyze(Panel):
         self._add_layers("Finding regions…", region_layers, choose)
 
     def find_defects(self) -> None:
-        """Show the defects as a table and as Points."""
+        """Show the defects as a table and as Points, and those of a film as Tracks too."""
+        flow = self._recorded_flow()
+        is_film = flow and math.prod(flow.frame_shape) > 1 and main_axis(flow).name != "depth"
         with self.measure.changed.blocked():
-            self.measure.value = DEFECTS
+            self.measure.value = TRACKS if is_film else DEFECTS
         if self.flow.layer is not None:
             self.flow.layer.visible = False  # its colours would drown theirs
         self.run()
 
     def add_picture(self, title: str) -> None:
-        """Add one of `PICTURES` as a layer, and hide the vectors that would cover it."""
+        """Add one of `pictures` as a layer, and hide the vectors that would cover it."""
         vectors = self.flow.layer
 
         def reveal(layers: list[Layer]) -> None:
@@ -172,11 +191,24 @@ class Analyze(Panel):
                 layers[0].colorbar.visible = True
 
         with self.runner.reporting():
-            self._add_layers("Drawing…", PICTURES[title], reveal)
+            if title not in PICTURES:
+                self._current()
+            self._add_layers("Drawing…", self.pictures()[title], reveal)
+
+    def pictures(self) -> dict[str, _MakeLayers]:
+        """The pictures of any flow, and then those of the table."""
+        made, result = dict(PICTURES), self._result
+        if result is not None and self.measure.value is BOUNDARY:
+            made["Angle to boundary map"] = partial(boundary_layers, measured=result)
+        if result is not None and result.can_be_painted:
+            for column in measurements(result.table):
+                paint = partial(painted_layers, measured=result, column=column)
+                made[f"Regions by {column.replace('_', ' ')}"] = paint
+        return made
 
     def copy_table(self) -> None:
         """Put the whole table on the clipboard."""
-        table = self._current()[1]
+        table = self._current().for_export()
 
         def done(text: str) -> None:
             if (clipboard := QApplication.clipboard()) is not None:
@@ -187,34 +219,63 @@ class Analyze(Panel):
 
     def save_table(self) -> None:
         """Ask for a file, and save the table there."""
-        source, table = self._current()
-        name = f"{source.name} {self.measure.value.title.lower()}"
-        if path := self.ask_save_path("Save the table", name, {".csv": "Table"}):
-            self.save(path, lambda _: save_table(table, path))
+        result = self._current()
+        if path := self.ask_save_path("Save the table", self._file_name(result), {".csv": "Table"}):
+            self.save(path, lambda _: save_table(result.for_export(), path))
 
     def save_plot(self) -> None:
-        """Ask for a file, and save the plot there."""
-        name, plot = f"{self._current()[0].name} rose plot", self.chart.plot
-        assert isinstance(plot, RosePlot)
-        if path := self.ask_save_path("Save the plot", name, _PLOT_FILES):
-            self.save(path, lambda progress: plot.save(path, progress))
+        """Ask for a file, and save the plot there, beside the frame in view."""
+        result, plot = self._current(), self.chart.plot
+        assert isinstance(plot, TablePlot)
+        flow, labels = result.source.flow, result.source.labels
+        image = self._picture_input(flow, result.source.name)
+        page = Page(flow, image.pixels, labels, plot.frame_number, -1 if image.is_colour else None)
+        if path := self.ask_save_path("Save the plot", self._file_name(result), FORMATS):
+            self.save(path, lambda progress: plot.save(path, page, progress))
 
-    def _current(self) -> tuple[AnalysisInput, pd.DataFrame]:
-        if self._source is None or self.table.frame is None or self._inputs() != self._measured:
+    def _file_name(self, result: Measured) -> str:
+        return f"{result.image_name.partition('.')[0]} {self.measure.value.title.lower()}"
+
+    def _current(self) -> Measured:
+        if self._result is None or self._inputs() != self._measured:
             self._refresh()
             raise ValueError("The table is not up to date. Try again when it has been measured.")
-        return self._source, self.table.frame
+        return self._result
+
+    def _recorded_flow(self) -> Flow | None:
+        record = None if self.flow.layer is None else FlowRecord.of(self.flow.layer)
+        return None if record is None else record.flow
+
+    def _draw(self, name: str, mode: str, choose_table: Callable[[], None]) -> None:
+        def begin(flow: Flow, layer: Vectors) -> None:
+            if drawn_as(self.regions.layer) != name:
+                options = region_layer_options(layer, flow.image_shape, name)
+                self.regions.value = self.viewer.add_shapes(**options)
+            choose_table()
+            self.viewer.layers.selection.active = self.regions.layer
+            self.regions.layer.visible = True
+            self.regions.layer.mode = mode
+
+        if self.can_add_shapes(partial(self._draw, name, mode, choose_table)):
+            self.flow.read(self.runner, begin)
+
+    def _list_pictures(self) -> None:
+        self.picture_menu.clear()
+        regions = None
+        for title in self.pictures():
+            menu, words = self.picture_menu, title.removeprefix("Regions by ")
+            if words != title:
+                menu = regions = regions or menu.addMenu("Regions by")
+            menu.addAction(words, partial(self.add_picture, title))
+
+    def _picture_input(self, flow: Flow, name: str) -> PictureInput:
+        return PictureInput.of(flow, name, image_of(self.viewer, flow), Viewport.of(self.viewer))
 
     def _add_layers(
-        self,
-        text: str,
-        make: Callable[[PictureInput, Progress], list[LayerData]],
-        then: Callable[[list[Layer]], None],
+        self, text: str, make: _MakeLayers, then: Callable[[list[Layer]], None]
     ) -> None:
         def begin(flow: Flow, layer: Vectors) -> None:
-            source = PictureInput.of(
-                flow, layer.name, image_of(self.viewer, flow), Viewport.of(self.viewer)
-            )
+            source = self._picture_input(flow, layer.name)
             self.runner.start(
                 text,
                 lambda progress: make(source, progress),
@@ -232,7 +293,8 @@ class Analyze(Panel):
         return self.regions.layer if self.measure.value.uses_regions else None
 
     def _inputs(self) -> object:
-        return self.measure.value, fingerprint(self.flow.layer), fingerprint(self._chosen_regions())
+        layers = fingerprint(self.flow.layer), fingerprint(self._chosen_regions())
+        return self.measure.value, self.boxes.typed, *layers
 
     def _on_change(self, *_: object) -> None:
         self._is_pending = True
@@ -243,20 +305,19 @@ class Analyze(Panel):
         self._on_change()
 
     def _on_shapes(self, event: Any) -> None:
-        if is_region_layer(event.source) and event.action in ("added", "removed"):
+        if drawn_as(event.source) and event.action in ("added", "removed"):
             number_shapes(event.source)
 
     def _refresh(self) -> None:
         """Measure again if anything has changed, unless that means reading a flow from disk."""
         self._is_pending = False
-        if not self.visible or (inputs := self._inputs()) == self._measured:
+        if not self.visible or self._inputs() == self._measured:
             return
-        record = None if self.flow.layer is None else FlowRecord.of(self.flow.layer)
-        if record is None or not record.flow.is_lazy:
+        if (flow := self._recorded_flow()) is None or not flow.is_lazy:
             self.run()
             return
         self._clear()
-        self._measured = inputs
+        self._measured = self._inputs()
         self.measure_button.show()
 
     def _clear(self) -> None:
@@ -265,9 +326,12 @@ class Analyze(Panel):
             if not runner.busy:
                 runner.message.say("")
         self.forget_save()
-        self._source = None
+        self._result = None
         self.table.present(None)
-        self.chart.present(None)
+        self.plots.present(None)
+        flow, names = self._recorded_flow(), self.measure.value.options
+        is_stack = flow is not None and math.prod(flow.frame_shape) > 1
+        self.boxes.use([name for name in names if is_stack or name not in _OF_STACKS])
         self.measure_button.hide()
         self.regions.enabled = self.measure.value.uses_regions
         self._exports.enabled = False
@@ -275,28 +339,26 @@ class Analyze(Panel):
     def _measure(self, flow: Flow, layer: Vectors) -> None:
         measure: TableKind = self.measure.value
         regions, viewport = self._chosen_regions(), Viewport.of(self.viewer)
-        source = AnalysisInput.of(flow, layer.name, regions, viewport)
+        source = AnalysisInput.of(flow, layer.name, regions, self.boxes.read(), viewport)
         self.measuring.start(
             "Measuring…",
-            lambda progress: measure.make(flow, source.labels, progress=progress),
-            lambda table: self._present(measure, source, table),
+            lambda progress: measure.make(source, progress),
+            lambda result: self._present(measure, result),
         )
 
-    def _present(self, measure: TableKind, source: AnalysisInput, table: pd.DataFrame) -> None:
-        self._source = source
+    def _present(self, measure: TableKind, result: Measured) -> None:
+        self._result, source, table = result, result.source, result.table
         self.table.present(table, measure.headline)
+        self.plots.offer(measure.plots(result), table)
+        self.boxes.hint(chosen_options(result))
         labels = table["label"].tolist() if "label" in table and len(table) else [WHOLE_IMAGE]
         self._region = self._region if self._region in labels else labels[0]
         self._show_selected()
         self._exports.enabled = True
-        if measure is DEFECTS:
-            show_layers(self.viewer, defect_layers(source, table))
-            positive, negative = (table["charge"] > 0).sum(), (table["charge"] < 0).sum()
-            self.measuring.message.say(
-                f"{positive:,} positive (red), {negative:,} negative (blue)."
-            )
-        if table.empty:
-            self.measuring.message.say(measure.if_empty)
+        if result.defects is not None:
+            layers = defect_layers(source.flow, source.name, result.defects)
+            show_layers(self.viewer, layers, [layer_name(one, source.name) for one in DEFECT_ROLES])
+        self.measuring.message.say(measure.if_empty if table.empty else result.note)
 
     def _on_pick(self, event: Any) -> None:
         layer = self._chosen_regions()
@@ -313,8 +375,7 @@ class Analyze(Panel):
 
     def _on_row(self, row: dict[str, Any]) -> None:
         self._region = row.get("label", self._region)
-        if self._source is not None and self._source.flow.frame_shape and "frame" in row:
-            flow = self._source.flow
+        if self._result and (flow := self._result.source.flow).frame_shape and "frame" in row:
             frame = np.unravel_index(row["frame"], flow.frame_shape)
             there = Placement.of_flow(flow).viewport_at(
                 np.ravel(frame).tolist(), Viewport.of(self.viewer)
@@ -324,11 +385,10 @@ class Analyze(Panel):
 
     def _show_selected(self) -> None:
         """Plot the selected region in the frame in view, and select its row."""
-        if (source := self._source) is None:
+        if (result := self._result) is None:
             return
-        frame = Placement.of_flow(source.flow).nearest_frame(
-            source.flow.frame_shape, Viewport.of(self.viewer)
-        )
-        self.chart.present(RosePlot(source, frame, self._region))
-        number = np.ravel_multi_index(frame, source.flow.frame_shape) if frame else 0
+        flow = result.source.flow
+        frame = Placement.of_flow(flow).nearest_frame(flow.frame_shape, Viewport.of(self.viewer))
+        self.plots.present((result, frame, self._region))
+        number = np.ravel_multi_index(frame, flow.frame_shape) if frame else 0
         self.table.select(frame=number, label=self._region)

@@ -4,41 +4,48 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import Colormap as Palette
 from napari.layers import Image
-from napari.utils.colormaps import Colormap, ensure_colormap
+from napari.utils.colormaps import Colormap
 
+from ....analysis.boundary import map_boundary_angle
+from ....analysis.columns import unit_of
 from ....analysis.curvature import curvatures
+from ....analysis.painting import paint_regions
 from ....analysis.regions import find_regions
 from ....analysis.streamlines import trace_streamlines
 from ....analysis.weights import flow_period
 from ....compute.graph import as_dask
-from ....core.angles import AXIAL, from_vector, to_vector
+from ....core.angles import AXIAL, from_vector
 from ....core.arrays import AnyArray, Array
 from ....core.fields import FIELDS
 from ....core.flow import Flow
 from ....core.lattice import Lattice
 from ....core.progress import Progress
-from ....core.shapes import expand
 from ....pictures.backdrop import display_range
-from ....pictures.colours import angle_colours, colour_wheel, to_bytes
+from ....pictures.colours import angle_colours
+from ....pictures.figures import wheel_picture
+from ....pictures.maps import column_colours
+from ....pictures.pages import BOUNDARY_COLOURS
 from ....pictures.strokes import View, thin
 from ....pictures.survey import colour_survey, survey_colours
-from ...layers.derived import on_pixels, on_points
+from ...layers.derived import in_layer, layer_name, on_pixels, on_points
 from ...layers.labels import SUMMARIZED
 from ...layers.placement import LayerData, Placement, Viewport
 from ...layers.regions import full_resolution
-from .inputs import AnalysisInput
+from .inputs import Measured
 
 # A lazy flow is thinned to this many points a frame, and to this many in all.
 _POINTS_A_FRAME, _POINTS = 1 << 22, 1 << 25
 # Past this many pixels a frame, or in all, a survey has one colour for each point.
 _SURVEY_PIXELS_A_FRAME, _SURVEY_PIXELS = 1 << 24, 1 << 28
-_WHEEL_SIDE = 128
-_POSITIVE, _NEGATIVE = "#ff5a36", "#2ad4ff"
+_WHEEL_SIDE = 240
+#: The opacity of a map through which the image should show.
+_TINT = 0.7
 
 
 @dataclass(frozen=True)
@@ -76,40 +83,38 @@ class PictureInput:
 def region_layers(source: PictureInput, progress: Progress) -> list[LayerData]:
     """The coherent regions, as labels on the flow's points."""
     labels = find_regions(source.flow, progress=progress)
-    return [on_points(source.flow, labels, f"{source.name} regions", "labels", opacity=0.4)]
+    return [
+        on_points(source.flow, labels, layer_name("regions", source.name), "labels", opacity=0.4)
+    ]
 
 
-def defect_layers(source: AnalysisInput, table: pd.DataFrame) -> list[LayerData]:
-    """A ray along each of a defect's axes, and a point, with its row as features, on each."""
-    flow, placement = source.flow, Placement.of_flow(source.flow)
-    frames = np.unravel_index(table["frame"].to_numpy(int), flow.frame_shape or (1,))
-    places = _in_layer(np.column_stack([*frames, table["row"], table["col"]]), placement.ndim)
-    charge, size = table["charge"].to_numpy(float), max(flow.image_shape) / 70
-    colours = np.where(charge > 0, _POSITIVE, _NEGATIVE)
-    points = {
-        "features": table,
-        "size": size,
-        "symbol": np.where(charge > 0, "disc", "diamond") if len(table) else "disc",
-        "face_color": colours if len(table) else _POSITIVE,
-        "border_color": "black",
-    }
+def painted_layers(
+    source: PictureInput, progress: Progress, measured: Measured, column: str
+) -> list[LayerData]:
+    """The regions, coloured by a column of their summary."""
+    flow, table = source.flow, measured.table
+    values, lattice = paint_regions(flow, measured.source.labels, table, column, progress=progress)
+    unit = unit_of(column, table)
+    name = layer_name(column.replace("_", " ") + f" ({unit})" * bool(unit), source.name)
+    colours, limits = column_colours(table, column)
+    return [_map(flow, values, name, colours, limits, lattice, opacity=_TINT)]
 
-    # The flow points straight away from a defect 360 |1 - charge| / period times.
-    period = flow_period(flow)
-    counts = np.rint(abs(1 - charge) * 360 / period * table["axis"].notna().to_numpy()).astype(int)
-    owner, rank = expand(np.zeros_like(counts), counts)
-    angle = table["axis"].to_numpy(float)[owner] + 360 * rank / counts[owner]
-    rays = _in_layer(1.5 * size * to_vector(angle, flow.pixel_size), placement.ndim)
-    lines = {"edge_color": colours[owner] if len(owner) else _POSITIVE, "edge_width": size / 4}
 
-    common = {**placement.as_options(), "ndim": placement.ndim, "opacity": 1.0}
-    lines |= {**common, "vector_style": "line", "name": f"{source.name} defect axes"}
-    points |= {**common, "name": f"{source.name} defects"}
-    return [(np.stack([places[owner], rays], axis=1), lines, "vectors"), (places, points, "points")]
+def boundary_layers(
+    source: PictureInput, progress: Progress, measured: Measured
+) -> list[LayerData]:
+    """A map of the angle to the nearest boundary."""
+    flow, labels = source.flow, measured.source.boundaries()
+    if getattr(labels, "shape", ())[-2:] != flow.lattice.shape:  # those need every point
+        flow = _in_memory(flow, progress)
+    reach = measured.source.options.reach
+    angle, _ = map_boundary_angle(flow, labels, max_distance=reach, progress=progress)
+    name, limits = layer_name("boundary angle", source.name), (0, min(flow_period(flow), AXIAL) / 2)
+    return [_map(flow, angle, name, BOUNDARY_COLOURS, limits, opacity=_TINT)]
 
 
 def _survey(source: PictureInput, progress: Progress) -> list[LayerData]:
-    flow, name = source.flow, f"{source.name} colour survey"
+    flow, name = source.flow, layer_name("survey", source.name)
     pixels = math.prod(flow.image_shape)
     if pixels <= min(_SURVEY_PIXELS_A_FRAME, _SURVEY_PIXELS // math.prod(flow.frame_shape)):
         channel_axis = -1 if source.is_colour else None
@@ -121,16 +126,15 @@ def _survey(source: PictureInput, progress: Progress) -> list[LayerData]:
 
 
 def _wheel(source: PictureInput) -> LayerData:
-    """A legend in the image's top right corner, so that screenshots have it."""
+    """A legend beside the image's top right corner, so that screenshots have it."""
     flow = source.flow
-    side = min(np.multiply(flow.image_shape, flow.pixel_size)) / 7
+    side = max(np.multiply(flow.image_shape, flow.pixel_size)) / 4
     down, across = side / _WHEEL_SIDE / np.array(flow.pixel_size)
-    origin = 8 * down, flow.image_shape[1] - (_WHEEL_SIDE + 8) * across
+    origin = (down - 1) / 2, flow.image_shape[1] + across / 2
     lattice = Lattice((_WHEEL_SIDE, _WHEEL_SIDE), (down, across), origin)
     placement = Placement.of_flow(flow).of_cells(lattice).last_axes(2)
-    options = {"name": f"{source.name} colour wheel", "rgb": True, "interpolation2d": "linear"}
-    wheel = to_bytes(colour_wheel(_WHEEL_SIDE, flow.period))
-    return wheel, placement.as_options() | options, "image"
+    options = {"name": layer_name("wheel", source.name), "rgb": True, "interpolation2d": "linear"}
+    return wheel_picture(_WHEEL_SIDE, flow.period), placement.as_options() | options, "image"
 
 
 def _streamlines(source: PictureInput, progress: Progress) -> list[LayerData]:
@@ -143,13 +147,13 @@ def _streamlines(source: PictureInput, progress: Progress) -> list[LayerData]:
         raise ValueError("There is no flow to trace in this frame.")
     starts = np.concatenate([line[:-1] for line in lines])
     steps = np.concatenate([np.diff(line, axis=0) for line in lines])
-    segments = _in_layer(np.stack([starts, steps], axis=1), placement.ndim)
+    segments = in_layer(np.stack([starts, steps], axis=1), placement.ndim)
     segments[:, 0, placement.ndim - 2 - len(source.frame) : -2] = source.frame
     # A line has no head, so a period of 360 cannot be shown.
     period = min(flow_period(flow), AXIAL)
     options = {
         **placement.as_options(),
-        "name": f"{source.name} streamlines",
+        "name": layer_name("streamlines", source.name),
         "vector_style": "line",
         "edge_color": angle_colours(from_vector(steps, flow.pixel_size), period),
         "edge_width": np.ptp(starts, axis=0).max() / 400,
@@ -167,7 +171,15 @@ def _field(
         raise ValueError(f"There is nothing to show: “{source.name}” has no {name}.")
     title = f"{name} ({flow.unit})" if power else name
     values = flow.directions[0].fields[name].reshape(flow.signal.shape) * flow.pixel_length**power
-    return [_map(flow, values, f"{title} of {source.name}", "viridis", limits)]
+    return [_map(flow, values, layer_name(title, source.name), "viridis", limits)]
+
+
+def _order(source: PictureInput, progress: Progress) -> list[LayerData]:
+    """A map of the local order, found before a lazy flow is thinned, which would change it."""
+    flow = source.flow
+    order = flow.replace(fields={**flow.fields, "signal": flow.order})
+    order = _in_memory(order, progress)
+    return [_map(order, order.signal, layer_name("order", source.name), "viridis", (0, 1))]
 
 
 def _curvature(source: PictureInput, progress: Progress, which: str) -> list[LayerData]:
@@ -180,13 +192,14 @@ def _curvature(source: PictureInput, progress: Progress, which: str) -> list[Lay
         bend, splay = (abs(one[0]) for one in curvatures(flow.frame(*index), period))
         values[index] = {"bend": bend, "splay": splay, "curvature": np.hypot(bend, splay)}[which]
         progress(0.0)
-    name = f"{which} (rad/{flow.unit}) of {source.name}"
+    name = layer_name(f"{which} (rad/{flow.unit})", source.name)
     return [_map(flow, values / flow.pixel_length, name, "magma")]
 
 
 PICTURES: dict[str, Callable[[PictureInput, Progress], list[LayerData]]] = {
     "Colour survey": _survey,
     "Streamlines": _streamlines,
+    "Order map": _order,
     "Confidence map": partial(_field, name="confidence", limits=(0, 1)),
     **{f"{name.capitalize()} map": partial(_field, name=name) for name in SUMMARIZED},
     "Bend map": partial(_curvature, which="bend"),
@@ -205,18 +218,19 @@ def _in_memory(flow: Flow, progress: Progress, field: str = "angle") -> Flow:
 
 
 def _map(
-    flow: Flow, values: Array, name: str, colours: str, limits: tuple[float, float] | None = None
+    flow: Flow,
+    values: Array,
+    name: str,
+    colours: str | Palette,
+    limits: tuple[float, float] | None = None,
+    lattice: Lattice | None = None,
+    **options: Any,
 ) -> LayerData:
     if not np.isfinite(values).any():
         raise ValueError(f"There is nothing to show for “{name}”: it was measured nowhere.")
-    colormap = Colormap(
-        ensure_colormap(colours).colors, name=f"flow {colours}", nan_color="transparent"
+    palette = colormaps.get_cmap(colours)
+    options["colormap"] = Colormap(
+        palette(np.linspace(0, 1, 256)), name=f"flow {palette.name}", nan_color="transparent"
     )
-    limits = limits or display_range(values)
-    return on_points(flow, values, name, rgb=False, colormap=colormap, contrast_limits=limits)
-
-
-def _in_layer(coordinates: Array, ndim: int) -> Array:
-    """The last `ndim` coordinates, with 0 for any that are missing."""
-    margins = [(0, 0)] * (coordinates.ndim - 1) + [(ndim, 0)]
-    return np.pad(coordinates.astype(np.float64), margins)[..., -ndim:]
+    options |= {"rgb": False, "contrast_limits": limits or display_range(values)}
+    return on_points(flow, values, name, lattice=lattice, **options)

@@ -1,0 +1,60 @@
+"""The layers that show defects."""
+
+import numpy as np
+import pandas as pd
+from napari.utils.colormaps import Colormap
+
+from ....analysis.defects import defect_rays
+from ....core.angles import to_vector
+from ....core.flow import Flow
+from ....pictures.colours import NEGATIVE, POSITIVE
+from ...layers.derived import in_layer, layer_name
+from ...layers.placement import LayerData, Placement
+
+#: What the layers' names start with.
+DEFECT_ROLES = ("tracks", "defect axes", "defects")
+
+
+def defect_layers(flow: Flow, name: str, table: pd.DataFrame) -> list[LayerData]:
+    """Any tracks, a ray along each of a defect's axes, and a point, with its row, on each."""
+    placement = Placement.of_flow(flow)
+    frames = np.unravel_index(table["frame"].to_numpy(int), flow.frame_shape or (1,))
+    places = in_layer(np.column_stack([*frames, table["row"], table["col"]]), placement.ndim)
+    charge, size = table["charge"].to_numpy(float), max(flow.image_shape) / 70
+    colours = np.where(charge > 0, POSITIVE, NEGATIVE)
+    tracks, axes, points = (
+        {**placement.as_options(), "name": layer_name(role, name), "opacity": 1.0}
+        for role in DEFECT_ROLES
+    )
+    points |= {
+        "ndim": placement.ndim,
+        "features": table,
+        "size": size,
+        "symbol": np.where(charge > 0, "disc", "diamond") if len(table) else "disc",
+        "face_color": colours if len(table) else POSITIVE,
+        "border_color": "black",
+    }
+    owner, angle = defect_rays(flow, table)
+    rays = in_layer(1.5 * size * to_vector(angle, flow.pixel_size), placement.ndim)
+    axes |= {
+        "ndim": placement.ndim,
+        "vector_style": "line",
+        "edge_color": colours[owner] if len(owner) else POSITIVE,
+        "edge_width": size / 4,
+    }
+    layers: list[LayerData] = [
+        (np.stack([places[owner], rays], axis=1), axes, "vectors"),
+        (places, points, "points"),
+    ]
+    # napari takes a track's first axis for time, and has room for one more besides the plane.
+    if "track" in table and len(table) and placement.ndim <= 4:
+        tracks |= {
+            "features": {"positive": (charge > 0).astype(float)},
+            "color_by": "positive",
+            "colormaps_dict": {"positive": Colormap([NEGATIVE, POSITIVE], name="charge")},
+            "tail_length": 3 * max(flow.frame_shape),
+            "tail_width": 4,
+            "blending": "translucent_no_depth",
+        }
+        layers.insert(0, (np.column_stack([table["track"], places]), tracks, "tracks"))
+    return layers
