@@ -87,6 +87,7 @@ def test_the_table_is_the_api_s_and_can_be_copied_and_saved(
     saved = pd.read_csv(tmp_path / "table.csv")
     copied = pd.read_csv(io.StringIO(QApplication.clipboard().text()), sep="\t")
     pd.testing.assert_frame_equal(saved, copied)
+    assert saved.columns[0] == "file"
     assert saved["mean_angle"].item() == pytest.approx(40, abs=0.01)
     assert saved[["area", "unit"]].to_numpy().tolist() == [[64 * 64, "µm"]]
 
@@ -146,6 +147,7 @@ def test_labels_of_another_size_are_read_where_they_lie(viewer, panel, add_flow,
 def test_the_plot_follows_the_slider_and_a_row_moves_it(viewer, panel, add_flow, settle):
     add_flow([halves(a, a) for a in (11, 61, 141)], scale=(5, 1, 1))
     assert settle()["frame"].tolist() == [0, 1, 2]
+    panel.plots.kind.value = "Rose"
     viewer.dims.set_point(0, 10)
     assert plotted_peak(panel) == 142.5
     panel.table.selectRow(0)
@@ -158,16 +160,78 @@ def test_a_shape_on_one_frame_is_measured_there_alone(viewer, panel, add_flow, s
     panel.regions.value = viewer.add_shapes([np.insert(LEFT, 0, 1, axis=1)])
     assert settle()[["frame", "mean_angle"]].to_numpy().tolist() == [pytest.approx([1, 60])]
     viewer.dims.set_point(0, 0)
+    panel.plots.kind.value = "Rose"
     assert panel.chart.plot.distribution(lambda _: None)["share"].isna().all()
 
 
 @pytest.mark.parametrize("measure", TABLES, ids=lambda measure: measure.title)
-def test_every_table_has_rows(viewer, panel, add_flow, settle, measure):
-    add_flow(winding(0.5))
+def test_every_table_has_rows_and_a_plot(viewer, panel, add_flow, settle, measure):
+    add_flow([winding(0.5)] * 2)
     panel.regions.value = viewer.add_shapes([LEFT])
     panel.measure.value = measure
     assert len(settle()) > 0
     assert panel.table.model().rowCount() == len(panel.table.frame)
+    assert not panel.chart.image.isNull()
+
+
+def test_an_open_boundary_gives_a_table_a_map_and_a_figure(
+    viewer, panel, add_flow, settle, choose_file, tmp_path
+):
+    add_flow(halves(80, 20), **MOVED)
+    panel.boundary_button.native.click()
+    settle()
+    panel.regions.layer.add_paths([[(-1, 63.5), (60, 63.5), (128, 63.5)]])
+    for name, text in (("band", "8"), ("reach", "16")):
+        panel.boxes.controls[name].value = text
+    assert settle()["distance"].tolist() == [-12, -4, 4, 12]
+    assert settle()["mean_angle"].tolist() == pytest.approx([10, 10, 70, 70])
+    assert "positive right of" in panel.measuring.message.value
+    panel.boxes.controls["swap_sides"].value = True
+    assert settle()["mean_angle"].tolist() == pytest.approx([70, 70, 10, 10])
+    panel.add_picture("Angle to boundary map")
+    choose_file(tmp_path / "figure.svg")
+    panel.plot_button.native.click()
+    settle()
+    angle = viewer.layers["boundary angle: flow"].data[9, [0, 12, 20]]
+    np.testing.assert_allclose(angle, [np.nan, 10, 70], atol=0.01)
+    text = (tmp_path / "figure.svg").read_text()
+    assert "Distance from the boundary (µm)" in text
+    assert "10 µm" in text
+    panel.boxes.controls["band"].value = "2,5"
+    assert settle() is None
+    assert "Band must be" in panel.measuring.message.value
+
+
+def test_a_film_s_defects_are_tracked_in_its_layer_s_units(viewer, panel, add_flow, settle):
+    rows, cols = np.indices((32, 32))
+    film = [np.degrees(np.arctan2(15.5 - rows, cols - 12.5 - time)) / 2 for time in range(3)]
+    add_flow(film, scale=(2, 0.5, 0.5), units=("min", "um", "um"))
+    panel.defects_button.native.click()
+    assert settle()["speed"].tolist() == pytest.approx([1] * 3, rel=0.02)
+    assert settle()["time_unit"][0] == "min"
+    tracks = viewer.layers["tracks: flow"]
+    np.testing.assert_allclose(tracks.data[:, 1:], viewer.layers["defects: flow"].data)
+    panel.boxes.controls["interval"].value = "4 s"
+    panel.boxes.controls["radius"].value = "5"
+    assert settle()[["radius", "speed"]].iloc[1].tolist() == pytest.approx([5, 0.5], rel=0.02)
+    choose(panel, "Defects")
+    settle()
+    assert "tracks: flow" not in viewer.layers
+
+
+def test_regions_are_coloured_by_a_column_and_measured_from_a_reference(
+    viewer, panel, add_flow, settle
+):
+    add_flow(halves(31, 121))
+    panel.regions.value = viewer.add_shapes([LEFT, RIGHT])
+    assert settle()["relative_angle"].tolist() == pytest.approx([59, 31], abs=0.01)
+    panel.add_picture("Regions by relative angle")
+    settle()
+    painted = viewer.layers["relative angle (°): flow"].data[60, [2, 30, 90]]
+    np.testing.assert_allclose(painted, [np.nan, 59, 31], atol=0.01)
+    panel.boxes.controls["reference"].value = "20"
+    assert settle()["relative_angle"].tolist() == pytest.approx([11, 79], abs=0.01)
+    assert plotted_peak(panel) == 12.5
 
 
 def test_the_angle_to_a_boundary_asks_for_regions(panel, add_flow, settle):
@@ -182,11 +246,11 @@ def test_defects_lie_on_the_image_with_their_axes(viewer, panel, add_flow, settl
     add_flow(winding(charge), **MOVED)
     panel.defects_button.native.click()
     assert settle()["charge"].tolist() == [charge]
-    points = viewer.layers["flow defects"]
+    points = viewer.layers["defects: flow"]
     centre = viewer.layers["image"].data_to_world((63.5, 63.5))
     assert points.data_to_world(points.data[0]) == pytest.approx(centre, abs=0.5)
     assert points.features["charge"].tolist() == [charge]
-    assert len(viewer.layers["flow defect axes"].data) == rays
+    assert len(viewer.layers["defect axes: flow"].data) == rays
     assert panel.flow.layer.name == "flow"
 
 
@@ -224,7 +288,7 @@ def test_pictures_cover_the_image(viewer, panel, add_flow, settle, title, frames
 
 
 @pytest.mark.parametrize(
-    ("field", "name", "value"), [("scale", "scale of a", 3), ("spacing", "spacing (µm) of a", 1.5)]
+    ("field", "name", "value"), [("scale", "scale: a", 3), ("spacing", "spacing (µm): a", 1.5)]
 )
 def test_a_map_of_a_length_is_in_the_image_s_unit(viewer, panel, settle, field, name, value):
     flow = tf.Flow.from_angles(halves()).replace(pixel_size=(0.5, 0.5), unit="µm")
@@ -237,16 +301,17 @@ def test_a_map_of_a_length_is_in_the_image_s_unit(viewer, panel, settle, field, 
 
 def test_the_survey_has_the_image_s_brightness_and_a_wheel(viewer, panel, add_flow, settle):
     add_flow(halves(60, 120))
-    own = viewer.add_points(name="flow colour survey")
+    own = viewer.add_points(name="survey: flow")
     for _ in range(2):
         panel.add_picture("Colour survey")
         settle()
     survey, wheel = viewer.layers[1:3]
     assert own in viewer.layers
-    assert sum("colour" in layer.name for layer in viewer.layers) == 3
+    assert sum("survey" in layer.name for layer in viewer.layers) == 2
     assert survey.data[9, 9] == pytest.approx(255 * angle_colours(60)[:3], abs=1)
     assert not survey.data[9, 8].any()
-    assert wheel.name == "flow colour wheel"
+    assert wheel.name == "wheel: flow"
+    assert wheel.extent.world[0, 1] > 127.5
 
 
 def test_a_bend_map_is_in_physical_units(viewer, panel, add_flow, settle):
@@ -254,7 +319,7 @@ def test_a_bend_map_is_in_physical_units(viewer, panel, add_flow, settle):
     panel.add_picture("Bend map")
     settle()
     radius = np.hypot(0.5, 10.5) * 4 * 0.5
-    bend = viewer.layers["bend (rad/µm) of flow"].data[16, 26]
+    bend = viewer.layers["bend (rad/µm): flow"].data[16, 26]
     assert bend == pytest.approx(1 / radius, rel=0.02)
 
 
@@ -293,11 +358,9 @@ def test_a_flow_of_one_frame_of_a_stack_stays_on_that_frame(viewer, panel, settl
         settle()
     panel.defects_button.native.click()
     settle()
-    for name in ("colour survey", "streamlines", "defects"):
-        assert viewer.layers[f"flow {name}"].extent.world[:, 0].tolist() == [2, 2]
-    assert viewer.layers["flow colour survey"].data[0, 9, 8:10].max(axis=-1).clip(
-        0, 1
-    ).tolist() == [0, 1]
+    for name in ("survey", "streamlines", "defects"):
+        assert viewer.layers[f"{name}: flow"].extent.world[:, 0].tolist() == [2, 2]
+    assert viewer.layers["survey: flow"].data[0, 9, 8:10].max(axis=-1).clip(0, 1).tolist() == [0, 1]
 
 
 def test_a_slide_s_pictures_have_a_bounded_size(viewer, panel, settle, monkeypatch):
@@ -308,6 +371,6 @@ def test_a_slide_s_pictures_have_a_bounded_size(viewer, panel, settle, monkeypat
     for title in ("Colour survey", "Confidence map"):
         panel.add_picture(title)
         settle()
-    for name in ("flow colour survey", "confidence of flow"):
+    for name in ("survey: flow", "confidence: flow"):
         assert viewer.layers[name].data.shape[:2] == (64, 64)
         assert viewer.layers[name].extent.world[1] == pytest.approx(51_200, abs=800)

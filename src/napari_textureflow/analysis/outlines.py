@@ -16,6 +16,8 @@ MARGIN = 32
 #: Tangents are averaged over this many pixels along a boundary, as a Gaussian's sigma, so that
 #: they follow neither the pixels' staircase nor the tremor of a hand.
 _SMOOTHING = 6.0
+#: A corner is rounded by an arc of this radius, in pixels, with a point every few degrees.
+_ARC_RADIUS, _ARC_DEGREES = 1e-4, 4
 
 #: `end` is -1 at the first point of an open line, 1 at its last, and otherwise 0.
 _POINT = np.dtype(
@@ -64,7 +66,23 @@ def _along(starts: Array, sides: Array, closed: bool) -> tuple[Array, Array, Arr
     places = starts[side] + headings * (along[:, None] + 0.5)
     # A long side was drawn on purpose, and keeps its direction up to its corners.
     short = counts[side, None] < _SMOOTHING
-    return places, np.where(short, _smoothed(headings, closed), headings), sides[side]
+    headings = np.where(short, _smoothed(headings, closed), headings)
+
+    # Outside a corner, the direction turns from one side's to the next's, as it does for labels.
+    after = np.flatnonzero(along == 0)[0 if closed else 1 :]
+    first, last = (angles.from_vector(headings[index]) for index in (after - 1, after))
+    turns = angles.difference(last, first, 360)
+    steps = (abs(turns) // _ARC_DEGREES).astype(int)
+    corner, step = expand(np.zeros_like(steps), steps)
+    arc = first[corner] + turns[corner] * (step + 0.5) / steps[corner]
+    outward = angles.to_vector(arc - np.copysign(90, turns[corner]))
+    on_arcs = starts[side[after[corner]]] + _ARC_RADIUS * outward, *[angles.to_vector(arc)] * 2
+    on_sides = places, headings, sides[side]
+    places, headings, sides = (
+        np.insert(one, after[corner], more, axis=0)
+        for one, more in zip(on_sides, on_arcs, strict=True)
+    )
+    return places, headings, sides
 
 
 def _polygon_curves(window: Polygons) -> Iterator[tuple[int, Array, Array]]:

@@ -16,6 +16,8 @@ from .figures import PRINT_FONT_SIZE, style_axes
 
 #: These columns are directions, which wrap around.
 CIRCULAR = ("mean_angle", "reference_angle")
+#: A band is nearly empty if its share of flow is under this much of the fullest one's.
+_SPARSE = 0.15
 _FROM_0_TO_1 = ("order_parameter", "signal_share", "flow_share", "fraction")
 
 
@@ -28,15 +30,22 @@ def draw_profile(
     ink: str = "black",
     font_size: float = PRINT_FONT_SIZE,
 ) -> None:
-    """Plot one frame of `angle_to_boundary`. A dot's area follows that of its band's flow."""
+    """Plot one frame of `angle_to_boundary`.
+
+    A dot's area follows that of its band's flow. Bands that are nearly empty, as those inside a
+    tumour are of collagen, are grey and not joined, lest a few specks pass for a trend.
+    """
     axes, right_angle = figure.add_subplot(), min(period, AXIAL) / 2
     flowing = (table["area"] * table["flow_share"]).fillna(0)
-    sizes = 3 + 30 * flowing / (flowing.max() or 1)
-    _draw_series(axes, table.assign(size=sizes), "distance", "mean_angle", selected, ink, font_size)
+    table = table.assign(size=3 + 30 * flowing / (flowing.max() or 1))
+    sparse = table["flow_share"] < _SPARSE * table["flow_share"].max()
+    axes.scatter("distance", "mean_angle", "size", "grey", data=table[sparse], lw=0, clip_on=False)
+    table["mean_angle"] = table["mean_angle"].mask(sparse)
+    _draw_series(axes, table, "distance", "mean_angle", selected, ink, font_size)
     axes.axhline(right_angle / 2, color="grey", lw=0.6, ls="--", zorder=0)
     axes.axvline(0, color="grey", lw=0.6, zorder=0)
     ticks = np.linspace(0, right_angle, 3)
-    axes.set_yticks(ticks, ["along 0", f"{ticks[1]:g}", f"across {ticks[2]:g}"])
+    axes.set_yticks(ticks, ["along\n0", f"{ticks[1]:g}", f"{ticks[2]:g}\nacross"])
     axes.set_ylim(0, right_angle)
     x_label = f"Distance from the boundary ({unit_of('distance', table)})".removesuffix(" ()")
     style_axes(axes, x_label, "Angle to the boundary (°)", ink, font_size)

@@ -92,12 +92,13 @@ def draw_rose(
 
     limit = limit or 1.1 * bins.share.max() or 1
     rings = np.asarray(MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(0, limit))
-    rings = rings[(rings > 0) & (rings <= limit)][-2:]
+    is_small = axes.bbox.width / axes.figure.dpi < 15 * font_size / 72
+    rings = rings[(rings > 0) & (rings <= limit)][-1 if is_small else -2 :]
     axes.set_yticks(np.sqrt(rings), [_percent(ring) for ring in rings], ha="center", va="center")
     compass = np.array([0, 90, 180, -90 if centred else 270])
     axes.set_xticks(np.radians(compass % 360), [f"{_signed(one, 'd')}°" for one in compass])
-    # The rings' labels go across the mean, where the petals are shortest.
-    across = np.nan_to_num(bins.mean) + bins.period / 2
+    # The rings' labels go on a diagonal away from the mean, clear of the petals and the compass.
+    across = 135 if np.nan_to_num(bins.mean) % 180 < 90 else 45
     axes.set(ylim=(0, np.sqrt(limit)), rlabel_position=across, facecolor="none")
     if np.isfinite(bins.mean):
         for angle in np.radians(bins.mean + turns):

@@ -19,7 +19,7 @@ _SOURCE_KEY = "image"
 
 def layer_name(role: str, flow_name: str) -> str:
     """A name that starts with what tells it apart, since napari cuts long ones in the middle."""
-    return f"{role} of {flow_name}"
+    return f"{role}: {flow_name}"
 
 
 def in_layer(coordinates: Array, ndim: int) -> Array:

@@ -35,7 +35,7 @@ class Chart(QWidget):
         super().__init__()
         self.plot: Plot | None = None
         self.worker = Worker(self)
-        self._image = QImage()
+        self.image = QImage()
         self.setFixedHeight(height)
         self.setToolTip(tooltip)
 
@@ -46,7 +46,7 @@ class Chart(QWidget):
         self.plot = plot
         if plot is None:
             self.worker.cancel()
-            self._image = QImage()
+            self.image = QImage()
             self.update()
         elif not self.worker.busy:  # or a playing film would cancel every drawing
             self._render()
@@ -56,7 +56,7 @@ class Chart(QWidget):
 
     def paintEvent(self, event: QPaintEvent | None) -> None:  # noqa: N802
         with QPainter(self) as painter:
-            painter.drawImage(QRectF(self.rect()), self._image)
+            painter.drawImage(QRectF(self.rect()), self.image)
 
     def _render(self) -> None:
         if (plot := self.plot) is None:
@@ -74,9 +74,9 @@ class Chart(QWidget):
 
         def show(outcome: Future[QImage]) -> None:
             try:
-                self._image = outcome.result()
+                self.image = outcome.result()
             except BAD_INPUT:  # the panel has met the same fault, and reports it
-                self._image = QImage()
+                self.image = QImage()
             self.update()
             if plot != self.plot:
                 self._render()

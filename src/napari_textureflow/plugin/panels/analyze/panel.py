@@ -189,6 +189,8 @@ class Analyze(Panel):
             vectors.visible = False
             if isinstance(layers[0], Image) and not layers[0].rgb:
                 layers[0].colorbar.visible = True
+            if len(layers) > 1:  # its legend lies beside it
+                self.viewer.reset_view()
 
         with self.runner.reporting():
             if title not in PICTURES:
