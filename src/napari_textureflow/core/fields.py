@@ -101,9 +101,14 @@ _DECLARED = (
     Field("strain", Blend.LINEAR, Carry.CARRIED, ("cos", "sin")),
     Field("skew", Blend.LINEAR, Carry.CARRIED),
     Field("crossing", Blend.LINEAR, Carry.CARRIED, summarized=True),
+    # How far those families are from square, in degrees, and the second's spacing.
+    Field("shear", Blend.LINEAR, Carry.CARRIED, summarized=True),
+    Field("cross_spacing", Blend.LINEAR, Carry.CARRIED, length_power=1, summarized=True),
+    Field("mismatch", Blend.LINEAR, Carry.CARRIED, summarized=True),
     Field("texture", Blend.NEAREST, Carry.COMPUTED, dtype=np.uint8, missing=0),
-    # Without a patch. `strength` is the direction's share of the votes at its point.
+    # With a patch or without.
     Field("spacing", Blend.LINEAR, Carry.CARRIED, length_power=1, summarized=True),
+    # Without a patch. `strength` is the direction's share of the votes at its point.
     Field("width", Blend.LINEAR, Carry.CARRIED, length_power=1, summarized=True),
     Field("strength", Blend.LINEAR, Carry.CARRIED),
     # How the fibres at a point are distributed over direction: the means of cos and sin of 2, 4, 6

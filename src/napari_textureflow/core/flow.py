@@ -272,8 +272,23 @@ class Flow:
 
     @property
     def spacing(self) -> AnyArray:
-        """Without a patch: the local repeat distance or size."""
+        """The distance between the lines that run along `angle`, where they repeat."""
         return self._strongest("spacing")
+
+    @property
+    def cross_spacing(self) -> AnyArray:
+        """The distance between the lines that run along `cross_angle`."""
+        return self._strongest("cross_spacing")
+
+    @property
+    def shear(self) -> AnyArray:
+        """How far the two families of lines are from square, in degrees from 0 to 90."""
+        return self._strongest("shear")
+
+    @property
+    def mismatch(self) -> AnyArray:
+        """How unlike the patch each place is once the warp is undone, as a share of contrast."""
+        return self._strongest("mismatch")
 
     @property
     def width(self) -> AnyArray:

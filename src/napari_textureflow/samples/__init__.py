@@ -1,5 +1,6 @@
 """Seeded images whose flow is known, for trying the plugin and for benchmarks."""
 
+from .cloth import draped_cloth
 from .patterns import TEXTURES
 from .sample import Sample
 from .strands import crossing_fibres, fibres
@@ -14,6 +15,7 @@ __all__ = [
     "VolumeSample",
     "brick",
     "crossing_fibres",
+    "draped_cloth",
     "fibres",
     "shaded_object",
     "textured",

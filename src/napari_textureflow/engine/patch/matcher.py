@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...compute.blas import serial_blas
-from ...compute.gaussian import local_mean
+from ...compute.gaussian import interpolate, local_mean
 from ...core import angles, warps
 from ...core.arrays import Array, Fields, Floats
 from ...core.fields import FIELDS
@@ -26,6 +26,7 @@ from .learning import LearnedTexture
 from .matching import Match, Search
 from .model import Model
 from .poses import similarity, to_matrices
+from .repeats import line_fields
 from .windows import FLAT
 
 #: Limits on `Model.radius` in the image, in pixels, at the texture's natural size.
@@ -63,7 +64,10 @@ class Matcher:
 
     searches: tuple[Search, ...]
     parameters: Parameters
-    names: ClassVar = ("angle", "confidence", "signal", "texture", *warps.ARRAYS, "crossing")
+    names: ClassVar = (
+        *("angle", "confidence", "signal", "texture", *warps.ARRAYS),
+        *("crossing", "shear", "spacing", "cross_spacing", "mismatch"),
+    )
     directions: ClassVar = 1
 
     @property
@@ -110,7 +114,9 @@ class Matcher:
         likeness = likeness / max(match.own_likeness, 1e-3)
         confidence = likeness.clip(0, 1) / (1 + squares / _DOUBTFUL_SCATTER**2)
         confidence /= 1 + (_LEAST_MARGIN / margin.clip(1e-6)) ** 2
-        fields = _warp_fields(model, match.warp.on(lattice).poses.reshape(*lattice.shape, 4))
+        fields = _warp_fields(search, match.warp.on(lattice).poses.reshape(*lattice.shape, 4))
+        if match.mismatch is not None:
+            fields["mismatch"] = interpolate(match.mismatch[None], grid, lattice)[0]
         fields["confidence"] = confidence
         fields["signal"] = np.where(present, contrast, detail * (detail > _BACKGROUND))
         if len(self.searches) > 1:
@@ -165,8 +171,9 @@ def _nearby(match: Match, lattice: Lattice, *maps: Floats) -> Floats:
     return means
 
 
-def _warp_fields(model: Model, poses: Array) -> Fields:
+def _warp_fields(search: Search, poses: Array) -> Fields:
     """The angle, and the fields that hold the warp, from poses ``(rows, cols, 4)``."""
+    model = search.model
     upright = to_matrices(similarity(-model.turn)).astype(np.float32)
     matrices = np.tensordot(to_matrices(poses.astype(np.float32)), upright, 1)
     angle = warps.seen_direction(matrices, model.direction)
@@ -177,6 +184,7 @@ def _warp_fields(model: Model, poses: Array) -> Fields:
         )
     else:
         fields["crossing"] = FIELDS["crossing"].blank(angle.shape)
+    fields |= line_fields(model, search.natural, matrices, fields["crossing"])
     return fields | {"angle": angles.wrap(angle, np.float32(model.period))}
 
 

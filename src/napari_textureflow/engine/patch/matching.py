@@ -14,6 +14,7 @@ from ...core.progress import Progress, part
 from .fitting import Warp
 from .grids import Plane
 from .growth import Seeker, grow
+from .mismatch import find_mismatch
 from .model import WRONG_TURN, Model
 from .poses import TURN, from_matrices, similarity, to_matrices
 from .registration import LARGEST_SCALE, NOISE, Registrar
@@ -50,6 +51,8 @@ class Match(NamedTuple):
     surrounding: Floats
     #: Whether each node lies where the patch was cut.
     anchored: Array
+    #: As in `find_mismatch`. The paper's method has none.
+    mismatch: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,8 @@ class Search:
         margin = _margin(registrar, warp, plane.grid(_WRONG_SPACING * self.pitch))
         progress(1.0)
         own = float(model.own_matches @ _SHARES)
-        return Match(warp, likeness, own, margin, residual, trust, contrast, around, anchored)
+        match = Match(warp, likeness, own, margin, residual, trust, contrast, around, anchored)
+        return match._replace(mismatch=find_mismatch(model, space, self.natural, warp))
 
     def anchors(self, plane: Plane, grid: Lattice) -> tuple[Array, Array]:
         """The flat indices of the nodes that lie where an example was cut, and their poses."""

@@ -15,6 +15,7 @@ from .places import RADIUS, Places
 from .poses import SIZE, similarity, to_matrices
 from .registration import NOISE, Registrar
 from .spectrum import Spectrum, spectra
+from .straightedge import straightened
 from .windows import SIDE, Windows
 
 #: A window spans this many of the wavelength above which this share of the texture's energy lies.
@@ -170,6 +171,8 @@ def _families(example: Example, width: float, turn: float) -> tuple[float, ...]:
     closer = min(max(0.5, 0.8 * SIDE / width), 1)
     windows_under = _reader([example], closer * width, _WINDOWS // 2, width / 2)
     found = lines.find_lines(lambda turning: windows_under(turning @ np.diag([1 / closer, 1])))
+    if len(found) > 1:  # lines that cross break each other's edges
+        found = [straightened(example, width, one) for one in found]
     return tuple((turn + one) % math.pi for one in found)
 
 

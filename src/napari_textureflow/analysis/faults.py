@@ -1,0 +1,94 @@
+"""Faults: the places where a texture is unlike its patch."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from ..compute.graph import require_memory
+from ..core.flow import Flow
+from ..core.progress import Progress, equal_parts, silent
+from .tables import NEEDS_WHOLE_FRAME, make_table
+
+_BYTES_PER_POINT = 120
+#: A fault reaches as far as its mismatch stays this share of the way from usual to the threshold.
+_REACH = 0.6
+#: The radius of the pieces that were compared, in steps, if the flow does not say.
+_RADIUS = 3
+
+
+def find_faults(flow: Flow, *, threshold: float = 1.8, progress: Progress = silent) -> pd.DataFrame:
+    """Find the peaks of ``flow.mismatch``: marks, holes, stains and broken threads.
+
+    The rim of the texture is left out, because other material shows in the windows there.
+
+    Parameters
+    ----------
+    flow : Flow
+        Estimated with a patch of sound texture. A lazy flow is read one frame at a time.
+    threshold : float, optional
+        How many times the frame's median mismatch a peak must be.
+    progress : callable, optional
+        Called often with the fraction done. Raise `Cancelled` from it to stop.
+
+    Returns
+    -------
+    DataFrame
+        A row for each fault, the worst of each frame first: ``frame``; the peak's ``row`` and
+        ``col`` in pixels, and ``y`` and ``x`` in the flow's unit; its ``mismatch``; ``severity``,
+        which is that over the median; and ``area``.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_textureflow as tf
+    >>> cloth = np.sin(np.indices((128, 128))).sum(axis=0)
+    >>> cloth += np.random.default_rng(0).normal(0, 0.2, cloth.shape)
+    >>> cloth[86:94, 76:84] = -2
+    >>> faults = tf.find_faults(tf.estimate_flow(cloth, cloth[:64, :64]))
+    >>> faults[["row", "col"]].round(-1).values.tolist()
+    [[90.0, 80.0]]
+    """
+    if "mismatch" not in flow.fields:
+        raise ValueError("This flow has no mismatch. Estimate it with a patch of sound texture.")
+    if not 1 < threshold < math.inf:
+        raise ValueError(f"The threshold is a multiple of the median, above 1, not {threshold}.")
+    require_memory(_BYTES_PER_POINT * math.prod(flow.lattice.shape), NEEDS_WHOLE_FRAME)
+    rows = []
+    for (number, index), share in equal_parts(enumerate(np.ndindex(flow.frame_shape)), progress):
+        frame = flow.frame(*index).compute(progress=share)
+        rows.append({"frame": number} | _columns(frame, threshold))
+    return make_table(flow, rows).assign(unit=flow.unit)
+
+
+def _columns(flow: Flow, threshold: float) -> dict[str, Any]:
+    known = np.isfinite(flow.mismatch)
+    usual = float(np.median(flow.mismatch[known])) + 1e-6 if known.any() else 1.0
+    # Where the texture is lost altogether, inside its outline, the rim of the hole marks the fault.
+    texture = ndimage.binary_fill_holes(np.isfinite(flow.angle))
+    radius = (flow.parameters.ring_radius or _RADIUS * flow.step) * np.fmax(flow.scale, 1)
+    # The image's border cuts windows too, but shows no other material.
+    to_border = ndimage.distance_transform_edt(np.pad(texture, 1), flow.pitch)[1:-1, 1:-1]
+    inside = to_border > radius
+    if not texture.all():
+        inside &= ndimage.distance_transform_edt(texture, flow.pitch) > 2 * radius
+    severity = np.nan_to_num(flow.mismatch / usual)
+    faults, count = ndimage.label(
+        inside & (severity > 1 + _REACH * (threshold - 1)), np.ones((3, 3))
+    )
+    is_peak = (severity == ndimage.maximum_filter(severity, 3)) & (severity > threshold)
+    peaks = np.flatnonzero(is_peak & (faults > 0))
+    peaks = peaks[np.argsort(-severity.flat[peaks], kind="stable")]
+    peaks = peaks[np.sort(np.unique(faults.flat[peaks], return_index=True)[1])]
+    row, col = flow.positions.reshape(-1, 2)[peaks].T
+    cell = math.prod(flow.lattice.step) * math.prod(flow.pixel_size)
+    return {
+        "row": row,
+        "col": col,
+        "y": row * flow.pixel_size[0],
+        "x": col * flow.pixel_size[1],
+        "mismatch": flow.mismatch.flat[peaks],
+        "severity": severity.flat[peaks],
+        "area": np.bincount(faults.ravel(), minlength=count + 1)[faults.flat[peaks]] * cell,
+    }
