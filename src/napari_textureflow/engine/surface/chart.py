@@ -1,0 +1,147 @@
+"""A map from an image to its flat texture, known at the nodes of a mesh."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from ...compute.jit import kernel
+from ...compute.parallel import in_bands
+from ...core.arrays import Array, Floats
+from .mesh import Mesh
+
+#: An edge is torn if it is out by this many times its length.
+_TORN = 1.0
+#: Between the pieces of the flat texture, in its pixels.
+_GAP = 8.0
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Each node's place on the flat texture."""
+
+    mesh: Mesh
+    #: ``(nodes, 2)``.
+    places: Array
+    #: ``(nodes, 2, 2)``: the derivatives of the place by the pixel, as they were measured.
+    slopes: Array
+    #: From 0 to 1, for each node: how well they were.
+    trust: Array
+    #: The pixels that are on the surface, ``(height, width)``.
+    region: Array
+
+    def transformed(self, matrix: Array) -> Self:
+        """The chart of the flat texture under a linear map."""
+        return replace(self, places=self.places @ matrix.T, slopes=matrix @ self.slopes)
+
+    def packed(self) -> Self:
+        """With its pieces in rows from (0, 0), so that none lies on another."""
+        pieces = self.mesh.pieces
+        numbers = np.arange(pieces.max() + 1)
+        reach = abs(self._fitted_slopes) @ np.array(self.mesh.grid.step) / 2
+        low, high = (
+            np.transpose([extreme(one, pieces, numbers) for one in (self.places + side * reach).T])
+            for extreme, side in ((ndimage.minimum, -1), (ndimage.maximum, 1))
+        )
+        sizes, corners = high - low + _GAP, np.zeros_like(low)
+        width = max(sizes[:, 1].max(), 1.5 * math.sqrt(sizes.prod(axis=1).sum()))
+        top = left = bottom = 0.0
+        for piece in np.argsort(-sizes[:, 0], kind="stable"):
+            if left + sizes[piece, 1] > width:
+                top, left = bottom, 0.0
+            corners[piece] = top, left
+            left, bottom = left + sizes[piece, 1], max(bottom, top + sizes[piece, 0])
+        return replace(self, places=self.places + (corners - low)[pieces])
+
+    def at_pixels(self) -> Floats:
+        """``(height, width, 2)``: the place of each pixel, or NaN outside the region."""
+        grid, places = self.mesh.grid, np.full((*self.region.shape, 2), np.nan, np.float32)
+        rows, cols = (grid.index(axis, np.arange(n)) for axis, n in enumerate(self.region.shape))
+        # Each node has a linear map from the grid's indices.
+        slopes, indices = self._fitted_slopes * grid.step, np.argwhere(self.mesh.inside)
+        offsets = self.places - np.einsum("nij,nj->ni", slopes, indices)
+        maps = np.concatenate([slopes, offsets[..., None]], axis=2)[self.mesh.nearest]
+
+        def band(start: int, stop: int) -> None:
+            _blend(maps, rows[start:stop], cols, self.region[start:stop], places[start:stop])
+
+        in_bands(band, len(rows), values=places.size)
+        return places
+
+    def totals(self, planes: Sequence[Array]) -> Array:
+        """``(nodes, planes)``: each node's sums of values that are given at the region's pixels."""
+        return np.transpose([np.bincount(self._owners, one, len(self.places)) for one in planes])
+
+    def smoother(self, sigma: float) -> Callable[[Array], Array]:
+        """A blur of ``(nodes, n)`` values by `sigma` on the flat texture, and by at least a node."""
+        lengths = np.linalg.norm(self._expected, axis=1)
+        return self.mesh.smoother(np.hypot(sigma / lengths, 0.7))
+
+    @cached_property
+    def _owners(self) -> Array:
+        """The node that is nearest to each of the region's pixels."""
+        grid = self.mesh.grid
+        cells = (
+            np.rint(grid.index(axis, np.arange(n))).astype(int).clip(0, grid.shape[axis] - 1)
+            for axis, n in enumerate(self.region.shape)
+        )
+        owners: Array = self.mesh.nearest[np.ix_(*cells)][self.region]
+        return owners
+
+    @cached_property
+    def _expected(self) -> Array:
+        return edge_steps(self.mesh, self.slopes)
+
+    @cached_property
+    def _fitted_slopes(self) -> Array:
+        """The slopes that the places have, from the edges that are not torn."""
+        mesh, expected = self.mesh, self._expected
+        errors = mesh.differences @ self.places - expected
+        whole = np.linalg.norm(errors, axis=1) < _TORN * np.linalg.norm(expected, axis=1)
+        slopes = self.slopes.copy()
+        for axis, step in enumerate(mesh.grid.step):
+            weights = whole & (mesh.axes == axis)
+            sums = abs(mesh.differences).T @ np.column_stack([errors * weights[:, None], weights])
+            slopes[..., axis] += sums[:, :2] / sums[:, 2:].clip(1) / step
+        return slopes
+
+
+def edge_steps(mesh: Mesh, slopes: Array) -> Array:
+    """``(edges, 2)``: how far each edge goes on the flat texture, by the slopes at its ends."""
+    steps: Array = (mesh.on_edges(slopes) * mesh.grid.step)[np.arange(len(mesh.axes)), :, mesh.axes]
+    return steps
+
+
+@kernel
+def _blend(maps: Array, rows: Array, cols: Array, region: Array, places: Floats) -> None:
+    """Blend the maps of the four nodes around each pixel, but none across a cut from the nearest."""
+    last_row, last_col = maps.shape[0] - 1, maps.shape[1] - 1
+    for i in range(len(rows)):
+        y = rows[i]
+        near_row = min(max(int(y + 0.5), 0), last_row)
+        far_row = min(max(near_row + (1 if y > near_row else -1), 0), last_row)
+        for j in range(len(cols)):
+            if not region[i, j]:
+                continue
+            x = cols[j]
+            near_col = min(max(int(x + 0.5), 0), last_col)
+            far_col = min(max(near_col + (1 if x > near_col else -1), 0), last_col)
+            down, across = abs(y - near_row), abs(x - near_col)
+            v = u = limit = total = sum_v = sum_u = 0.0
+            for corner in range(4):
+                r = far_row if corner >= 2 else near_row
+                c = far_col if corner % 2 else near_col
+                own_v = maps[r, c, 0, 0] * y + maps[r, c, 0, 1] * x + maps[r, c, 0, 2]
+                own_u = maps[r, c, 1, 0] * y + maps[r, c, 1, 1] * x + maps[r, c, 1, 2]
+                if corner == 0:
+                    v, u = own_v, own_u
+                    limit = maps[r, c, 0, 0] ** 2 + maps[r, c, 0, 1] ** 2
+                    limit += maps[r, c, 1, 0] ** 2 + maps[r, c, 1, 1] ** 2
+                if (own_v - v) ** 2 + (own_u - u) ** 2 <= _TORN**2 * limit / 2:
+                    weight = (down if corner >= 2 else 1 - down) * (across if corner % 2 else 1 - across)
+                    total, sum_v, sum_u = total + weight, sum_v + weight * own_v, sum_u + weight * own_u
+            places[i, j, 0], places[i, j, 1] = sum_v / total, sum_u / total

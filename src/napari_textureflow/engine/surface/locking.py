@@ -1,0 +1,105 @@
+"""Locking a chart to the phase of the image's own repeats.
+
+A small bias in the warps adds up to a drift. But a regular texture is a sum of waves, and where
+the chart has drifted their phase has too (Hÿtch, Snoeck and Kilaas, 1998). Its differences between
+neighbouring nodes are integrated, and added to the places.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import fft, ndimage
+
+from ...core.arrays import Array, Floats
+from ...core.progress import Progress
+from .chart import Chart
+from .integration import robust
+from .resampling import invert, resample
+
+#: The spectrum is the mean of this many windows, with this many samples across.
+_WINDOWS, _SIDE = 24, 64
+#: A wave fits into a window at least this often, and has this many times the median power of the
+#: waves that are as long.
+_FEWEST_CYCLES, _PROMINENT = 2.5, 8.0
+#: The second wave has this share of the first's power, and the sine between them is at least this.
+_SECOND, _APART = 0.02, 0.5
+#: The sigma, in wavelengths, over which the phase is measured in each round.
+_SIGMAS = (0.7, 0.7, 0.9)
+#: The weight of the warps, beside 1 for a wave that is as clear as usual.
+_WARPS = 0.03
+
+
+def find_waves(chart: Chart, grey: Floats, width: float) -> Array:
+    """``(0 to 2, 2)``: the flat texture's strongest waves, in cycles per pixel down and across.
+
+    They are sought in windows of this `width` on the flat texture.
+    """
+    power = _mean_spectrum(chart, grey, width)
+    cycles = np.stack(np.meshgrid(*[fft.fftfreq(len(power), 1 / _SIDE)] * 2, indexing="ij"), -1)
+    radii = np.linalg.norm(cycles, axis=-1)
+    rings = np.rint(radii).astype(int)
+    usual = ndimage.median(power, rings, np.arange(rings.max() + 1))[rings]
+    is_peak = (power == ndimage.maximum_filter(power, 5, mode="wrap")) & (radii >= _FEWEST_CYCLES)
+    is_peak &= power > _PROMINENT * usual
+    order = np.argsort(-power[is_peak], kind="stable")
+    waves, powers = cycles[is_peak][order] / width, power[is_peak][order]
+    if not len(waves):
+        return np.empty((0, 2))
+    units = waves / np.linalg.norm(waves, axis=1, keepdims=True)
+    apart = abs(units @ [units[0, 1], -units[0, 0]]) > _APART
+    return np.concatenate([waves[:1], waves[apart & (powers > _SECOND * powers[0])][:1]])
+
+
+def lock(chart: Chart, grey: Floats, waves: Array, progress: Progress) -> Chart:
+    """The chart, moved so that these waves keep one phase all over the flat texture."""
+    mesh, values = chart.mesh, grey[chart.region]
+    known = np.isfinite(values)
+    values = np.where(known, values, 0)
+    moments = chart.totals([known, values, values**2])
+    lengths = np.linalg.norm(mesh.differences @ chart.places, axis=1) + 1e-6
+    frequencies = np.linalg.norm(waves, axis=1)
+    smoothers = {one: chart.smoother(one / frequencies.min()) for one in set(_SIGMAS)}
+    for done, sigma in enumerate(_SIGMAS):
+        smooth, places = smoothers[sigma], chart.at_pixels()[chart.region]
+        count, total, squares = smooth(moments).T + 1e-9
+        variance = (squares - total**2 / count).clip(1e-9)
+        shifts = []
+        for wave, frequency in zip(waves, frequencies, strict=True):
+            phase = places @ np.asarray(2 * np.pi * wave, np.float32)
+            cos, sin = known * np.cos(phase), known * np.sin(phase)
+            sums = smooth(chart.totals([values * cos, values * sin, cos, sin]))
+            # The correlation of the image with the wave, around each node.
+            found = (sums[:, :2] - (total / count)[:, None] * sums[:, 2:]) @ [1, -1j]
+            shifts.append(_shift(chart, found / np.sqrt(variance * count), lengths * frequency))
+        chart = replace(chart, places=chart.places + (np.linalg.pinv(waves) @ shifts).T)
+        progress((done + 1) / len(_SIGMAS))
+    return chart
+
+
+def _shift(chart: Chart, correlations: Array, lengths: Array) -> Array:
+    """The phase of the correlations, unwrapped, in cycles. So are the edges' `lengths`."""
+    mesh, clarity = chart.mesh, abs(correlations)
+    clarity = np.minimum(clarity / (np.quantile(clarity, 0.75) + 1e-9), 1) ** 2
+    steps = np.angle(correlations[mesh.heads] * correlations[mesh.tails].conj()) / (2 * np.pi)
+    # The part that all edges share is an error in the wave, not in the chart.
+    weights = clarity[mesh.heads] * clarity[mesh.tails] * robust((steps / lengths / 2) ** 2)
+    moves, roots = mesh.differences @ chart.places, np.sqrt(weights) / lengths
+    steps -= moves @ np.linalg.lstsq(roots[:, None] * moves, roots * steps)[0]
+    both = weights + _WARPS * np.minimum(chart.trust[mesh.heads], chart.trust[mesh.tails])
+    return mesh.integrate(steps * weights / both, both / lengths**2)
+
+
+def _mean_spectrum(chart: Chart, grey: Floats, width: float) -> Array:
+    """The power of windows around the better half of the nodes, padded to twice their size."""
+    mesh, power = chart.mesh, np.zeros((2 * _SIDE, 2 * _SIDE))
+    places = np.full((*mesh.inside.shape, 2), np.nan, np.float32)
+    places[mesh.inside] = chart.places * _SIDE / width
+    centres = places[mesh.inside][chart.trust >= np.median(chart.trust)]
+    taper = np.outer(*[np.hanning(_SIDE)] * 2)
+    for centre in np.random.default_rng(0).choice(centres, _WINDOWS):
+        pixels = invert(places - (centre - _SIDE / 2), taper.shape) * mesh.grid.step
+        window = resample(grey[..., None], pixels + mesh.grid.origin)[..., 0]
+        if (known := np.isfinite(window)).any():
+            window = np.where(known, window - window[known].mean(), 0)
+            power += abs(fft.fft2(taper * window / (window.std() + 1e-9), power.shape)) ** 2
+    return power
