@@ -19,6 +19,8 @@ from .measure.correct import Stroke as Stroke
 from .measure.correct import correct_flow as correct_flow
 from .measure.estimate import choose_settings as choose_settings
 from .measure.estimate import estimate_flow as estimate_flow
+from .measure.flatten import flatten as flatten
+from .measure.flatten import texture_coordinates as texture_coordinates
 from .measure.patch import Patch as Patch
 from .measure.relax import relax_flow as relax_flow
 from .measure.synthesize import synthesize as synthesize

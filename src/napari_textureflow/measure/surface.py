@@ -15,7 +15,7 @@ from ..core.lattice import Lattice
 from ..core.progress import Progress, part
 from ..engine.surface.chart import Chart
 from ..engine.surface.integration import comb, integrate, turning
-from ..engine.surface.locking import find_waves, lock
+from ..engine.surface.locking import along_lattice, find_waves, lock
 from ..engine.surface.mesh import Mesh, nearest_true
 
 TOO_LARGE = "Use a part of the image, or a coarser level of it."
@@ -55,15 +55,17 @@ class Surface:
         inverses = np.linalg.inv(warps)
         lines = _lines(flow, points, inverses)
         slopes = _TO_INDICES @ inverses @ _TO_INDICES.T * flow.pixel_size / flow.pixel_length
-        places = integrate(mesh, slopes, trust, np.linalg.inv(lines), part(progress, 0, 0.5))
+        has_patch, normals = "scale" in flow.fields, np.linalg.inv(lines)
+        places = integrate(mesh, slopes, trust, normals, has_patch, part(progress, 0, 0.5))
         chart, waves = Chart(mesh, places, slopes, trust, region).packed(), np.empty((0, 2))
         # Without a patch, uneven spacing is the specimen's own, as it is in growth rings.
-        if pixels is not None and "scale" in flow.fields:
+        if pixels is not None and has_patch:
             grey = pixels[..., :3].mean(axis=2)
             grey = Levels.of([grey[None]]).standardise(grey[None])[0]
             waves = find_waves(chart, grey, _WINDOW * radius(flow))
             if len(waves):
                 chart = lock(chart, grey, waves, part(progress, 0.6, 1)).packed()
+                lines = np.transpose([along_lattice(line, waves) for line in lines.T])
         progress(1.0)
         return cls(chart, lines, waves)
 

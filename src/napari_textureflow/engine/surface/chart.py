@@ -100,8 +100,12 @@ class Chart:
     def _fitted_slopes(self) -> Array:
         """The slopes that the places have, from the edges that are not torn."""
         mesh, expected = self.mesh, self._expected
-        errors = mesh.differences @ self.places - expected
-        whole = np.linalg.norm(errors, axis=1) < _TORN * np.linalg.norm(expected, axis=1)
+        steps = mesh.differences @ self.places
+        errors, whole = steps - expected, _alike(steps, expected)
+        # Edges in line that stretch alike are not torn, however far they stretch.
+        pairs = np.hstack(mesh.meeting)
+        pairs = pairs[:, (pairs >= 0).all(axis=0)]
+        whole[pairs[:, _alike(*steps[pairs])]] = True
         slopes = self.slopes.copy()
         for axis, step in enumerate(mesh.grid.step):
             weights = whole & (mesh.axes == axis)
@@ -114,6 +118,12 @@ def edge_steps(mesh: Mesh, slopes: Array) -> Array:
     """``(edges, 2)``: how far each edge goes on the flat texture, by the slopes at its ends."""
     steps: Array = (mesh.on_edges(slopes) * mesh.grid.step)[np.arange(len(mesh.axes)), :, mesh.axes]
     return steps
+
+
+def _alike(first: Array, second: Array) -> Array:
+    gap, *lengths = np.linalg.norm([first - second, first, second], axis=-1)
+    alike: Array = gap < _TORN * np.minimum(*lengths)
+    return alike
 
 
 @kernel

@@ -45,11 +45,12 @@ def comb(mesh: Mesh, warps: Array, periods: Array, trust: Array) -> tuple[Mesh, 
     return mesh.keeping(continued), warps @ turning(laps * periods)
 
 
-def integrate(mesh: Mesh, slopes: Array, trust: Array, normals: Array, progress: Progress) -> Array:
+def integrate(mesh: Mesh, slopes: Array, trust: Array, normals: Array, measured: bool, progress: Progress) -> Array:
     """The places ``(nodes, 2)`` whose derivatives by the pixel are nearest to these slopes.
 
-    Edges that cannot agree with the rest, as across a fold, lose their weight. The rows of
-    `normals` are square to two families of lines on the flat texture, which are kept straight.
+    The rows of `normals` are square to two families of lines on the flat texture, which are kept
+    straight. If the slopes' sizes were `measured`, edges that cannot agree with the rest, as across
+    a fold, lose their weight. Otherwise the texture stretches as it must.
     """
     steps = edge_steps(mesh, slopes)
     squares = np.sum(steps**2, axis=1)
@@ -57,7 +58,7 @@ def integrate(mesh: Mesh, slopes: Array, trust: Array, normals: Array, progress:
     prior = np.minimum(trust[mesh.tails], trust[mesh.heads])
     prior = prior * robust(np.sum(jumps**2, axis=(1, 2)) / squares / 4)
     weights = prior
-    for done in range(_ROUNDS):
+    for done in range(_ROUNDS if measured else 0):
         errors = mesh.differences @ mesh.integrate(steps, weights / squares) - steps
         weights = prior * robust(np.sum(errors**2, axis=1) / squares)
         progress((done + 1) / (_ROUNDS + 2))

@@ -17,7 +17,7 @@ from .integration import robust
 from .resampling import invert, resample
 
 #: The spectrum is the mean of this many windows, with this many samples across.
-_WINDOWS, _SIDE = 24, 64
+_WINDOWS, _SIDE = 16, 64
 #: A wave fits into a window at least this often, and has this many times the median power of the
 #: waves that are as long.
 _FEWEST_CYCLES, _PROMINENT = 2.5, 8.0
@@ -27,22 +27,19 @@ _SECOND, _APART = 0.02, 0.5
 _SIGMAS = (0.7, 0.7, 0.9)
 #: The weight of the warps, beside 1 for a wave that is as clear as usual.
 _WARPS = 0.03
+#: The sums of two waves whose crests may be a texture's lines, if the cosine between is this much.
+_ROWS, _NEAR = np.array([[1, 0], [0, 1], [1, 1], [1, -1]]), np.cos(np.radians(8))
 
 
 def find_waves(chart: Chart, grey: Floats, width: float) -> Array:
     """``(0 to 2, 2)``: the flat texture's strongest waves, in cycles per pixel down and across.
 
-    They are sought in windows of this `width` on the flat texture.
+    They are sought in windows of this `width` on the flat texture, and longer ones in wider.
     """
-    power = _mean_spectrum(chart, grey, width)
-    cycles = np.stack(np.meshgrid(*[fft.fftfreq(len(power), 1 / _SIDE)] * 2, indexing="ij"), -1)
-    radii = np.linalg.norm(cycles, axis=-1)
-    rings = np.rint(radii).astype(int)
-    usual = ndimage.median(power, rings, np.arange(rings.max() + 1))[rings]
-    is_peak = (power == ndimage.maximum_filter(power, 5, mode="wrap")) & (radii >= _FEWEST_CYCLES)
-    is_peak &= power > _PROMINENT * usual
-    order = np.argsort(-power[is_peak], kind="stable")
-    waves, powers = cycles[is_peak][order] / width, power[is_peak][order]
+    fine, coarse = (_peaks(_mean_spectrum(chart, grey, one), one) for one in (width, 2 * width))
+    peaks = np.vstack([fine, coarse[np.hypot(*coarse.T[:2]) < _FEWEST_CYCLES / width]])
+    peaks = peaks[np.argsort(-peaks[:, 2], kind="stable")]
+    waves, powers = peaks[:, :2], peaks[:, 2]
     if not len(waves):
         return np.empty((0, 2))
     units = waves / np.linalg.norm(waves, axis=1, keepdims=True)
@@ -76,6 +73,15 @@ def lock(chart: Chart, grey: Floats, waves: Array, progress: Progress) -> Chart:
     return chart
 
 
+def along_lattice(line: Array, waves: Array) -> Array:
+    """A unit step along a line, turned onto a row of the waves' lattice if one is near."""
+    normals = waves if len(waves) == 1 else _ROWS @ waves
+    rows = normals[:, ::-1] * [1, -1] / np.linalg.norm(normals, axis=1, keepdims=True)
+    cosines = rows @ line
+    best = abs(cosines).argmax()
+    return np.sign(cosines[best]) * rows[best] if abs(cosines[best]) > _NEAR else line
+
+
 def _shift(chart: Chart, correlations: Array, lengths: Array) -> Array:
     """The phase of the correlations, unwrapped, in cycles. So are the edges' `lengths`."""
     mesh, clarity = chart.mesh, abs(correlations)
@@ -87,6 +93,21 @@ def _shift(chart: Chart, correlations: Array, lengths: Array) -> Array:
     steps -= moves @ np.linalg.lstsq(roots[:, None] * moves, roots * steps)[0]
     both = weights + _WARPS * np.minimum(chart.trust[mesh.heads], chart.trust[mesh.tails])
     return mesh.integrate(steps * weights / both, both / lengths**2)
+
+
+def _peaks(power: Array, width: float) -> Array:
+    """``(n, 3)``: the wave and the power of each prominent peak in the spectrum of a window."""
+    cycles = np.stack(np.meshgrid(*[fft.fftfreq(len(power), 1 / _SIDE)] * 2, indexing="ij"), -1)
+    radii = np.linalg.norm(cycles, axis=-1)
+    rings = np.rint(radii).astype(int)
+    usual = ndimage.median(power, rings, np.arange(rings.max() + 1))[rings]
+    is_peak = (power == ndimage.maximum_filter(power, 5, mode="wrap")) & (radii >= _FEWEST_CYCLES)
+    is_peak &= power > _PROMINENT * usual
+    logs = np.log(power + 1e-30)
+    for axis in (0, 1):  # the vertex of a parabola
+        left, right = (logs - np.roll(logs, side, axis) for side in (1, -1))
+        cycles[..., axis] += (left - right) / (2 * (left + right).clip(1e-9)) * _SIDE / len(power)
+    return np.column_stack([cycles[is_peak] / width, power[is_peak]])
 
 
 def _mean_spectrum(chart: Chart, grey: Floats, width: float) -> Array:

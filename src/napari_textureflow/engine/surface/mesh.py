@@ -70,12 +70,17 @@ class Mesh:
         return sparse.csr_array((np.repeat([-1.0, 1.0], count), places), (count, len(self.positions)))
 
     @cached_property
-    def corners(self) -> Array:
-        """``(2, n)``: each edge that runs down, with each that runs across from one of its ends."""
+    def meeting(self) -> Array:
+        """``(axis, end, nodes)``: the edge whose tail, or head, each node is; -1 if there is none."""
         meeting = np.full((2, 2, len(self.positions)), -1)
         for end, nodes in enumerate((self.tails, self.heads)):
             meeting[self.axes, end, nodes] = np.arange(len(nodes))
-        pairs = np.hstack([[down, across] for down in meeting[0] for across in meeting[1]])
+        return meeting
+
+    @cached_property
+    def corners(self) -> Array:
+        """``(2, n)``: each edge that runs down, with each that runs across from one of its ends."""
+        pairs = np.hstack([[one, other] for one in self.meeting[0] for other in self.meeting[1]])
         return np.asarray(pairs[:, (pairs >= 0).all(axis=0)])
 
     def graph(self, costs: Array) -> Any:
