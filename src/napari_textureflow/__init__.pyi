@@ -23,5 +23,7 @@ from .measure.flatten import flatten as flatten
 from .measure.flatten import texture_coordinates as texture_coordinates
 from .measure.patch import Patch as Patch
 from .measure.relax import relax_flow as relax_flow
+from .measure.retexture import lay_picture as lay_picture
+from .measure.retexture import retexture as retexture
 from .measure.synthesize import synthesize as synthesize
 from .measure.volume import estimate_volume as estimate_volume

@@ -1,4 +1,4 @@
-"""Retexturing: a patch's texture, painted along a flow."""
+"""A patch's texture, painted along a flow."""
 
 import math
 
@@ -58,13 +58,7 @@ def synthesize(
     (64, 64)
     """
     patch = patch if isinstance(patch, Patch) else Patch(patch)
-    size *= _calibration(patch, flow)
-    if not MAGNIFICATIONS[0] <= size <= MAGNIFICATIONS[1]:
-        least, most = MAGNIFICATIONS
-        raise ValueError(
-            f"The patch would be magnified {size:.3g} times, and {least:g} to {most:g} is "
-            "possible. Check the size, and the pixel sizes of the patch and the flow."
-        )
+    size = magnification(patch, flow, size)
     pixels = patch.pixels
     shape = (*flow.frame_shape, *flow.image_shape, *pixels.shape[2:])
     working = _WORKING_BYTES_PER_PIXEL * math.prod(flow.image_shape)
@@ -92,19 +86,30 @@ def _paint(
     return quilt(example, rotation, scale, period, (height, width), seed, progress)
 
 
-def _calibration(patch: Patch, flow: Flow) -> float:
-    """How many of the flow's pixels one of the patch's spans."""
-    if patch.pixel_size is None or flow.unit == PIXEL:
-        return 1.0
-    return pixel_length(patch.pixel_size) / flow.pixel_length
+def magnification(patch: Patch, flow: Flow, size: float) -> float:
+    """How many of the flow's pixels one of the patch's spans at this size, if that is possible."""
+    if patch.pixel_size is not None and flow.unit != PIXEL:
+        size *= pixel_length(patch.pixel_size) / flow.pixel_length
+    if not MAGNIFICATIONS[0] <= size <= MAGNIFICATIONS[1]:
+        least, most = MAGNIFICATIONS
+        raise ValueError(
+            f"The patch would be magnified {size:.3g} times, and {least:g} to {most:g} is "
+            "possible. Check the size, and the pixel sizes of the patch and the flow."
+        )
+    return size
+
+
+def square_plane(levels: Array, patch: Patch) -> Floats:
+    """A patch's levels ``(height, width, channels)`` on square pixels, with NaN outside its mask."""
+    channels = np.where(patch.mask, np.moveaxis(levels, -1, 0), np.nan).astype(np.float32)
+    return np.moveaxis(squared(channels, patch.pixel_size), 0, -1)
 
 
 def _example(patch: Patch) -> tuple[Example, tuple[float, float]]:
     """The patch on square pixels with levels from 0 to 1, and the levels that those were."""
     plane = np.where(patch.mask[..., None], np.atleast_3d(patch.pixels).astype(np.float64), np.nan)
     low, high = np.nanmin(plane), np.nanmax(plane)
-    channels = np.moveaxis((plane - low) / (high - low), -1, 0).astype(np.float32)
-    return Example(np.moveaxis(squared(channels, patch.pixel_size), 0, -1)), (low, high)
+    return Example(square_plane((plane - low) / (high - low), patch)), (low, high)
 
 
 def _restore(canvas: Floats, levels: tuple[float, float], dtype: DTypeLike) -> Array:

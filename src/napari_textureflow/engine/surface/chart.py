@@ -152,6 +152,12 @@ def _blend(maps: Array, rows: Array, cols: Array, region: Array, places: Floats)
                     limit = maps[r, c, 0, 0] ** 2 + maps[r, c, 0, 1] ** 2
                     limit += maps[r, c, 1, 0] ** 2 + maps[r, c, 1, 1] ** 2
                 if (own_v - v) ** 2 + (own_u - u) ** 2 <= _TORN**2 * limit / 2:
-                    weight = (down if corner >= 2 else 1 - down) * (across if corner % 2 else 1 - across)
-                    total, sum_v, sum_u = total + weight, sum_v + weight * own_v, sum_u + weight * own_u
+                    weight = (down if corner >= 2 else 1 - down) * (
+                        across if corner % 2 else 1 - across
+                    )
+                    total, sum_v, sum_u = (
+                        total + weight,
+                        sum_v + weight * own_v,
+                        sum_u + weight * own_u,
+                    )
             places[i, j, 0], places[i, j, 1] = sum_v / total, sum_u / total

@@ -45,7 +45,9 @@ def comb(mesh: Mesh, warps: Array, periods: Array, trust: Array) -> tuple[Mesh, 
     return mesh.keeping(continued), warps @ turning(laps * periods)
 
 
-def integrate(mesh: Mesh, slopes: Array, trust: Array, normals: Array, measured: bool, progress: Progress) -> Array:
+def integrate(
+    mesh: Mesh, slopes: Array, trust: Array, normals: Array, measured: bool, progress: Progress
+) -> Array:
     """The places ``(nodes, 2)`` whose derivatives by the pixel are nearest to these slopes.
 
     The rows of `normals` are square to two families of lines on the flat texture, which are kept

@@ -34,9 +34,13 @@ class Mesh:
         inside = labels > 0
         numbers = np.cumsum(inside).reshape(inside.shape) - 1
         edges = []
-        for axis, (tail, head) in enumerate([(np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])]):
+        for axis, (tail, head) in enumerate(
+            [(np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])]
+        ):
             joined = inside[tail] & (labels[tail] == labels[head])
-            edges.append([numbers[tail][joined], numbers[head][joined], np.full(joined.sum(), axis)])
+            edges.append(
+                [numbers[tail][joined], numbers[head][joined], np.full(joined.sum(), axis)]
+            )
         return cls(grid, inside, *np.concatenate(edges, axis=1))
 
     def keeping(self, kept: Array) -> Self:
@@ -67,7 +71,9 @@ class Mesh:
         """The sparse matrix ``(edges, nodes)`` that takes each tail's value from its head's."""
         count = len(self.axes)
         places = np.tile(np.arange(count), 2), np.concatenate([self.tails, self.heads])
-        return sparse.csr_array((np.repeat([-1.0, 1.0], count), places), (count, len(self.positions)))
+        return sparse.csr_array(
+            (np.repeat([-1.0, 1.0], count), places), (count, len(self.positions))
+        )
 
     @cached_property
     def meeting(self) -> Array:
@@ -103,7 +109,9 @@ class Mesh:
         pinned = np.zeros(len(self.positions))
         pinned[np.unique(self.pieces, return_index=True)[1]] = 1
         weighted = self.differences.T @ weights
-        return _factorised(weighted @ self.differences + sparse.diags_array(pinned))(weighted @ steps)
+        return _factorised(weighted @ self.differences + sparse.diags_array(pinned))(
+            weighted @ steps
+        )
 
     def smoother(self, sigmas: Array) -> Callable[[Array], Array]:
         """A blur of ``(nodes, n)`` values that crosses no cut. Each edge has a sigma, in edges."""

@@ -39,7 +39,9 @@ def invert(places: Floats, shape: tuple[int, ...]) -> Floats:
     Where several have one place, as under a fold, the one that shows it largest is taken.
     """
     indices = np.full((*shape, 2), np.nan, np.float32)
-    _rasterise(np.ascontiguousarray(places, np.float32), indices, np.full(shape, np.inf, np.float32))
+    _rasterise(
+        np.ascontiguousarray(places, np.float32), indices, np.full(shape, np.inf, np.float32)
+    )
     return indices
 
 
@@ -87,7 +89,9 @@ def _cubic(distance: float) -> float:
 
 
 @kernel
-def _resample(image: Floats, places: Floats, wrap: bool, start: int, stop: int, out: Floats) -> None:
+def _resample(
+    image: Floats, places: Floats, wrap: bool, start: int, stop: int, out: Floats
+) -> None:
     rows, cols, channels = image.shape
     for row in range(start, stop):
         for col in range(places.shape[1]):

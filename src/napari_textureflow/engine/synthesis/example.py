@@ -31,7 +31,7 @@ class Example:
         """`plane` is ``(height, width, channels)`` with square pixels, NaN outside the mask."""
         margin = _MARGIN + math.ceil(MOST_PULL * min(plane.shape[:2]))
         margins = (margin, margin), (margin, margin), (0, 0)
-        padded = np.pad(_unshaded(plane), margins, constant_values=np.nan)
+        padded = np.pad(unshaded(plane), margins, constant_values=np.nan)
         inside = np.isfinite(padded[..., 0])
         nearest = ndimage.distance_transform_edt(
             ~inside, return_distances=False, return_indices=True
@@ -55,7 +55,7 @@ class Example:
         return self._levels[level]
 
 
-def _unshaded(plane: Floats) -> Floats:
+def unshaded(plane: Floats) -> Floats:
     """The plane less its best-fitting ramp, which would make pieces light and dark."""
     inside: Array = np.isfinite(plane.sum(axis=-1))
     terms = np.stack([*np.indices(inside.shape), np.ones(inside.shape)], axis=-1)

@@ -1,0 +1,76 @@
+"""A surface's outline to the pixel, from a rough region and the colours on either side of it.
+
+As in GrabCut (Rother, Kolmogorov and Blake, 2004), each pixel near the rough outline has odds from
+the histograms of the colours inside and outside. They are shared between neighbours of like colour.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from ...core.arrays import Array, Floats
+from ...core.lattice import Lattice
+from .mesh import Mesh
+
+#: Levels of each channel in a histogram. It is blurred by two sigmas, in levels, so that it holds
+#: both a backdrop's one exact colour and a texture's many.
+_LEVELS, _BLURS = 64, (0.5, 2.0)
+#: The most log odds that a colour gives, and those that each margin's depth in the region gives.
+_COLOUR, _DEPTH = 4.0, 1.5
+#: The outline may move by this many margins.
+_REACH = 2.0
+#: The sigma of the outline's own smoothing, and how far it is then let out, in pixels. A pixel on
+#: the outline holds some of the old texture.
+_SMOOTH, _SPREAD = 1.5, 0.5
+
+
+def find_matte(colours: Floats, region: Array, margin: float) -> Floats:
+    """The opacity of a surface whose `region` is right to about `margin` pixels.
+
+    `colours` are ``(height, width, 1 or 3)``, from 0 to 1.
+    """
+    filled = ~_without_small(~region, (3 * margin) ** 2)
+    if filled.all():
+        return np.ones(region.shape, np.float32)
+    depth = (
+        ndimage.distance_transform_edt(filled) - ndimage.distance_transform_edt(~filled)
+    ) / margin
+    core = depth >= min(1, depth.max() / 2)
+    beyond = (depth <= max(-0.5, depth.min() / 2)) & (depth > -2 * _REACH)
+    bins = tuple(np.moveaxis(np.rint(colours * (_LEVELS - 1)).astype(np.uint8), -1, 0))
+    odds = np.log(_histogram(bins, core & region) / _histogram(bins, beyond))
+
+    band = abs(depth) < _REACH
+    evidence = odds[tuple(one[band] for one in bins)].clip(-_COLOUR, _COLOUR) + _DEPTH * depth[band]
+    mesh = Mesh.of(Lattice.of_pixels(band.shape), band)
+    contrasts = np.sum((mesh.differences @ colours[band]) ** 2, axis=1)
+    likeness = 1 / (1 + contrasts / (np.median(contrasts) + _LEVELS**-2))
+    inside = depth > 0
+    inside[band] = mesh.smoother(margin / 2 * np.sqrt(likeness))(evidence) > 0
+
+    pieces, _ = ndimage.label(~_without_small(~inside, margin**2))
+    inside = np.isin(pieces, pieces[core & (pieces > 0)])
+    return feathered(inside if inside.any() else filled)
+
+
+def feathered(inside: Array) -> Floats:
+    """The opacity of a mask, with a smooth outline that is about a pixel soft."""
+    blurred = ndimage.gaussian_filter(inside.astype(np.float32), _SMOOTH)
+    depth = (blurred - 0.5) * _SMOOTH * np.sqrt(2 * np.pi, dtype=np.float32)
+    opacity: Floats = ((depth + _SPREAD) / 1.5 + 0.5).clip(0, 1)
+    return opacity
+
+
+def _without_small(mask: Array, area: float) -> Array:
+    """The mask, less its connected pieces of under this area."""
+    pieces, _ = ndimage.label(mask)
+    kept: Array = mask & (np.bincount(pieces.ravel()) >= area)[pieces]
+    return kept
+
+
+def _histogram(bins: tuple[Array, ...], chosen: Array) -> Array:
+    """The share of the chosen pixels that have each colour. None is quite impossible."""
+    shape = (_LEVELS,) * len(bins)
+    indices = np.ravel_multi_index([one[chosen] for one in bins], shape)
+    shares = np.bincount(indices, minlength=np.prod(shape)).reshape(shape) / max(len(indices), 1)
+    blurred: Array = sum(ndimage.gaussian_filter(shares, sigma) for sigma in _BLURS)
+    return blurred + 0.02 / shares.size
