@@ -20,6 +20,7 @@ from .patch import Patch
 from .surface import (
     Surface,
     as_dtype,
+    at_pixels,
     checked_image,
     flow_region,
     frame_pixels,
@@ -33,6 +34,8 @@ from .synthesize import magnification, square_plane
 _SHADING = 0.7
 #: Unless told, a picture is as wide as this share of the side of a square as large as the surface.
 _PICTURE = 0.4
+#: A texture's colours are learned where its mismatch is under this many times the median.
+_TYPICAL = 2.0
 
 
 class _Paint(NamedTuple):
@@ -191,7 +194,7 @@ def _painted(
         pixels, (levels, black, white) = frame_pixels(raw, ()), _levels(raw)
         region = flow_region(frame)
         if mask is None:
-            matte = find_matte(levels, region, _margin(frame))
+            matte = find_matte(levels, region, _typical(frame), _margin(frame))
         else:
             matte = np.maximum(feathered(np.asarray(mask) != 0), np.asarray(mask) != 0)
         surface = Surface.of(frame, matte > 0, pixels, part(report, 0.3, 0.7)).squared()
@@ -234,6 +237,13 @@ def _radians(angle: float) -> float:
 def _margin(flow: Flow) -> float:
     """How far the flow's outline may be from the surface's, in pixels."""
     return flow.step if flow.parameters.everywhere else max(0.7 * radius(flow), flow.step)
+
+
+def _typical(flow: Flow) -> Array:
+    """The pixels that are about as like the patch as most of the flow is."""
+    known = np.isfinite(flow.mismatch)
+    usual = np.median(flow.mismatch[known]) if known.any() else np.inf
+    return at_pixels(flow, np.isfinite(flow.angle) & ~(flow.mismatch > _TYPICAL * usual))
 
 
 def _grain(surface: Surface, flow: Flow) -> float:

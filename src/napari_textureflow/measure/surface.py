@@ -90,13 +90,19 @@ def radius(flow: Flow) -> float:
     return flow.parameters.ring_radius or 3 * flow.step
 
 
-def flow_region(flow: Flow) -> Array:
-    """The pixels whose nearest point has a flow. It raises ValueError if there are none."""
-    cells, known = [], np.pad(np.isfinite(flow.angle), 1)
+def at_pixels(flow: Flow, chosen: Array) -> Array:
+    """The pixels in the cells of some of a flow's points."""
+    cells = []
     for axis, size in enumerate(flow.image_shape):
         index = np.floor(flow.lattice.index(axis, np.arange(size)) + 0.5).astype(int)
-        cells.append((index + 1).clip(0, known.shape[axis] - 1))
-    region: Array = known[np.ix_(*cells)]
+        cells.append(index.clip(-1, chosen.shape[axis]) + 1)
+    pixels: Array = np.pad(chosen, 1)[np.ix_(*cells)]
+    return pixels
+
+
+def flow_region(flow: Flow) -> Array:
+    """The pixels whose nearest point has a flow. It raises ValueError if there are none."""
+    region = at_pixels(flow, np.isfinite(flow.angle))
     if not region.any():
         raise ValueError("The flow has no points, so it shows no surface. Estimate it again.")
     return region

@@ -5,6 +5,7 @@ the chart has drifted their phase has too (Hÿtch, Snoeck and Kilaas, 1998). Its
 neighbouring nodes are integrated, and added to the places.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from ...core.arrays import Array, Floats
 from ...core.progress import Progress
 from .chart import Chart
 from .integration import robust
+from .plane import as_plane
 from .resampling import invert, resample
 
 #: The spectrum is the mean of this many windows, with this many samples across.
@@ -23,8 +25,11 @@ _WINDOWS, _SIDE = 16, 64
 _FEWEST_CYCLES, _PROMINENT = 2.5, 8.0
 #: The second wave has this share of the first's power, and the sine between them is at least this.
 _SECOND, _APART = 0.02, 0.5
-#: The sigma, in wavelengths, over which the phase is measured in each round.
-_SIGMAS = (0.7, 0.7, 0.9)
+#: The sigma, in wavelengths, over which the phase is measured in each of so many rounds.
+_SIGMA, _ROUNDS = 0.7, 2
+#: A plane is tried if the chart is within this strain of it, and taken if it keeps this share of
+#: the waves' coherence.
+_NEARLY_PLANE, _AS_WELL = 0.25, 0.9
 #: The weight of the warps, beside 1 for a wave that is as clear as usual.
 _WARPS = 0.03
 #: The sums of two waves whose crests may be a texture's lines, if the cosine between is this much.
@@ -48,29 +53,66 @@ def find_waves(chart: Chart, grey: Floats, width: float) -> Array:
 
 
 def lock(chart: Chart, grey: Floats, waves: Array, progress: Progress) -> Chart:
-    """The chart, moved so that these waves keep one phase all over the flat texture."""
-    mesh, values = chart.mesh, grey[chart.region]
-    known = np.isfinite(values)
-    values = np.where(known, values, 0)
-    moments = chart.totals([known, values, values**2])
-    lengths = np.linalg.norm(mesh.differences @ chart.places, axis=1) + 1e-6
-    frequencies = np.linalg.norm(waves, axis=1)
-    smoothers = {one: chart.smoother(one / frequencies.min()) for one in set(_SIGMAS)}
-    for done, sigma in enumerate(_SIGMAS):
-        smooth, places = smoothers[sigma], chart.at_pixels()[chart.region]
-        count, total, squares = smooth(moments).T + 1e-9
-        variance = (squares - total**2 / count).clip(1e-9)
-        shifts = []
-        for wave, frequency in zip(waves, frequencies, strict=True):
+    """The chart, moved so that these waves keep one phase all over the flat texture.
+
+    If the view of a plane keeps them about as well, the surface is taken to be that plane.
+    """
+    phases, curved = _Phases(chart, grey, waves), chart
+    for done in range(_ROUNDS):
+        curved = phases.locked(curved)
+        progress((done + 1) / (_ROUNDS + 1))
+    plane = as_plane(curved)
+    if _strain(plane, curved) > _NEARLY_PLANE:
+        return curved
+    plane = as_plane(phases.locked(plane))
+    return plane if phases.coherence(plane) > _AS_WELL * phases.coherence(curved) else curved
+
+
+class _Phases:
+    """Measures the phases of some waves in an image, under charts that share a mesh."""
+
+    def __init__(self, chart: Chart, grey: Floats, waves: Array) -> None:
+        self._waves, self._frequencies = waves, np.linalg.norm(waves, axis=1)
+        self._totals, self._smooth = chart.totals, chart.smoother(_SIGMA / self._frequencies.min())
+        values = grey[chart.region]
+        self._known = np.isfinite(values)
+        self._values = np.where(self._known, values, 0)
+        moments = self._totals([self._known, self._values, self._values**2])
+        count, total, squares = self._smooth(moments).T + 1e-9
+        self._mean = total / count
+        self._norm = np.sqrt((squares - total * self._mean).clip(1e-9) * count)
+
+    def locked(self, chart: Chart) -> Chart:
+        """The chart after one correction."""
+        lengths = np.linalg.norm(chart.mesh.differences @ chart.places, axis=1) + 1e-6
+        found = zip(self._correlations(chart), self._frequencies, strict=True)
+        shifts = [_shift(chart, one, lengths * frequency) for one, frequency in found]
+        return replace(chart, places=chart.places + (np.linalg.pinv(self._waves) @ shifts).T)
+
+    def coherence(self, chart: Chart) -> float:
+        """The share of the image's variance that the waves explain, with one phase to a piece."""
+        sums = (
+            np.bincount(chart.mesh.pieces, chart.trust * part)
+            for one in self._correlations(chart)
+            for part in (one.real, one.imag)
+        )
+        return float(2 * sum(one @ one for one in sums) / chart.trust.sum() ** 2)
+
+    def _correlations(self, chart: Chart) -> Iterator[Array]:
+        """Of the image with each wave, around each node. Their angles are the phases."""
+        places = chart.at_pixels()[chart.region]
+        for wave in self._waves:
             phase = places @ np.asarray(2 * np.pi * wave, np.float32)
-            cos, sin = known * np.cos(phase), known * np.sin(phase)
-            sums = smooth(chart.totals([values * cos, values * sin, cos, sin]))
-            # The correlation of the image with the wave, around each node.
-            found = (sums[:, :2] - (total / count)[:, None] * sums[:, 2:]) @ [1, -1j]
-            shifts.append(_shift(chart, found / np.sqrt(variance * count), lengths * frequency))
-        chart = replace(chart, places=chart.places + (np.linalg.pinv(waves) @ shifts).T)
-        progress((done + 1) / len(_SIGMAS))
-    return chart
+            cos, sin = self._known * np.cos(phase), self._known * np.sin(phase)
+            sums = self._smooth(self._totals([self._values * cos, self._values * sin, cos, sin]))
+            yield (sums[:, :2] - self._mean[:, None] * sums[:, 2:]) @ [1, -1j] / self._norm
+
+
+def _strain(chart: Chart, other: Chart) -> float:
+    """The median difference between two charts' edges, as a share of their lengths."""
+    first, second = (chart.mesh.differences @ one.places for one in (chart, other))
+    gaps, lengths = np.linalg.norm([first - second, second], axis=-1)
+    return float(np.median(gaps / (lengths + 1e-9))) if len(gaps) else np.inf
 
 
 def along_lattice(line: Array, waves: Array) -> Array:

@@ -15,18 +15,21 @@ from .mesh import Mesh
 #: both a backdrop's one exact colour and a texture's many.
 _LEVELS, _BLURS = 64, (0.5, 2.0)
 #: The most log odds that a colour gives, and those that each margin's depth in the region gives.
-_COLOUR, _DEPTH = 4.0, 1.5
+_COLOUR, _DEPTH = 4.0, 1.2
+#: The share of a texture's pixels that may have any colour.
+_STRANGE = 0.01
 #: The outline may move by this many margins.
-_REACH = 2.0
+_REACH = 3.0
 #: The sigma of the outline's own smoothing, and how far it is then let out, in pixels. A pixel on
 #: the outline holds some of the old texture.
 _SMOOTH, _SPREAD = 1.5, 0.5
 
 
-def find_matte(colours: Floats, region: Array, margin: float) -> Floats:
+def find_matte(colours: Floats, region: Array, typical: Array, margin: float) -> Floats:
     """The opacity of a surface whose `region` is right to about `margin` pixels.
 
-    `colours` are ``(height, width, 1 or 3)``, from 0 to 1.
+    `colours` are ``(height, width, 1 or 3)``, from 0 to 1. The `typical` pixels surely show the
+    texture, if they are deep in the region.
     """
     filled = ~_without_small(~region, (3 * margin) ** 2)
     if filled.all():
@@ -37,15 +40,17 @@ def find_matte(colours: Floats, region: Array, margin: float) -> Floats:
     core = depth >= min(1, depth.max() / 2)
     beyond = (depth <= max(-0.5, depth.min() / 2)) & (depth > -2 * _REACH)
     bins = tuple(np.moveaxis(np.rint(colours * (_LEVELS - 1)).astype(np.uint8), -1, 0))
-    odds = np.log(_histogram(bins, core & region) / _histogram(bins, beyond))
-
-    band = abs(depth) < _REACH
-    evidence = odds[tuple(one[band] for one in bins)].clip(-_COLOUR, _COLOUR) + _DEPTH * depth[band]
+    # Any colour may lie beside the surface, but the texture has only those that it shows.
+    own, other = _histogram(bins, core & typical, _STRANGE), _histogram(bins, beyond, 1.0)
+    evidence = np.log(own / other).astype(np.float32).clip(-_COLOUR, _COLOUR)[bins]
+    evidence += _DEPTH * depth.clip(max=_REACH / 2)
+    foreign = ndimage.uniform_filter(evidence, 3) < 0
+    band = (depth > -_REACH) & ((depth < 1) | ndimage.maximum_filter(foreign, 2 * round(margin / 2) + 1))
     mesh = Mesh.of(Lattice.of_pixels(band.shape), band)
     contrasts = np.sum((mesh.differences @ colours[band]) ** 2, axis=1)
     likeness = 1 / (1 + contrasts / (np.median(contrasts) + _LEVELS**-2))
     inside = depth > 0
-    inside[band] = mesh.smoother(margin / 2 * np.sqrt(likeness))(evidence) > 0
+    inside[band] = mesh.smoother(margin / 2 * np.sqrt(likeness))(evidence[band]) > 0
 
     pieces, _ = ndimage.label(~_without_small(~inside, margin**2))
     inside = np.isin(pieces, pieces[core & (pieces > 0)])
@@ -67,10 +72,10 @@ def _without_small(mask: Array, area: float) -> Array:
     return kept
 
 
-def _histogram(bins: tuple[Array, ...], chosen: Array) -> Array:
-    """The share of the chosen pixels that have each colour. None is quite impossible."""
+def _histogram(bins: tuple[Array, ...], chosen: Array, floor: float) -> Array:
+    """The share of the chosen pixels that have each colour. All colours share a `floor`."""
     shape = (_LEVELS,) * len(bins)
     indices = np.ravel_multi_index([one[chosen] for one in bins], shape)
     shares = np.bincount(indices, minlength=np.prod(shape)).reshape(shape) / max(len(indices), 1)
     blurred: Array = sum(ndimage.gaussian_filter(shares, sigma) for sigma in _BLURS)
-    return blurred + 0.02 / shares.size
+    return blurred + floor / shares.size
