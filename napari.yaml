@@ -16,9 +16,9 @@ contributions:
     - id: napari-textureflow.analyze
       title: Analyze flow
       python_name: napari_textureflow.plugin.panels.analyze:Analyze
-    - id: napari-textureflow.retexture
-      title: Retexture
-      python_name: napari_textureflow.plugin.panels.retexture:Retexture
+    - id: napari-textureflow.surface
+      title: Flatten and retexture
+      python_name: napari_textureflow.plugin.panels.surface:SurfacePanel
     - id: napari-textureflow.read
       title: Open a flow, an image or regions
       python_name: napari_textureflow.plugin.files:get_reader
@@ -46,6 +46,9 @@ contributions:
     - id: napari-textureflow.tiled_fan
       title: Tiled fan, with a patch
       python_name: napari_textureflow.plugin.sample_data:tiled_fan
+    - id: napari-textureflow.draped_cloth
+      title: Draped cloth, with a patch
+      python_name: napari_textureflow.plugin.sample_data:draped_cloth
     - id: napari-textureflow.fibres
       title: Fibres
       python_name: napari_textureflow.plugin.sample_data:fibres
@@ -69,8 +72,8 @@ contributions:
     - command: napari-textureflow.analyze
       display_name: Analyze
       tabify: true
-    - command: napari-textureflow.retexture
-      display_name: Retexture
+    - command: napari-textureflow.surface
+      display_name: Flatten and retexture
       tabify: true
 
   menus:
@@ -120,6 +123,9 @@ contributions:
     - command: napari-textureflow.tiled_fan
       key: tiled_fan
       display_name: Tiled fan, with a patch
+    - command: napari-textureflow.draped_cloth
+      key: draped_cloth
+      display_name: Draped cloth, with a patch
     - command: napari-textureflow.fibres
       key: fibres
       display_name: Fibres

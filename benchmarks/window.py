@@ -33,7 +33,9 @@ class Window:
         self.viewer = napari.Viewer()
         self.viewer.window.resize(1440, 820)
         self.docked = dock_panels(self.viewer)
-        self.docked["Retexture"] = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Retexture")
+        self.docked["Flatten and retexture"] = self.viewer.window.add_plugin_dock_widget(
+            PLUGIN, "Flatten and retexture"
+        )
         self.estimate = self.panel("Estimate flow")
         self.canvas = self.estimate.native.window().findChild(QOpenGLWidget)
         while self.estimate.compilation.is_alive():
@@ -139,7 +141,7 @@ def rows(window, size):
     yield from runs(
         window, "Estimate from a patch", estimate, lambda: tf.estimate_flow(tiles, patch)
     )
-    yield timed("Retexture", window.run(window.panel("Retexture")))
+    yield timed("Flatten and retexture", window.run(window.panel("Flatten and retexture")))
     window.panel("Estimate flow")
     corners = shapes.data[0]
     yield timed(

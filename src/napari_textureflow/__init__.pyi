@@ -4,8 +4,8 @@ from .analysis.compare import compare as compare
 from .analysis.defects import choose_radius as choose_radius
 from .analysis.defects import find_defects as find_defects
 from .analysis.distribution import angle_distribution as angle_distribution
-from .analysis.orientation import helix_angle as helix_angle
 from .analysis.faults import find_faults as find_faults
+from .analysis.orientation import helix_angle as helix_angle
 from .analysis.regions import find_regions as find_regions
 from .analysis.streamlines import trace_streamlines as trace_streamlines
 from .analysis.summary import summarize as summarize

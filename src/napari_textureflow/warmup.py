@@ -17,6 +17,7 @@ def compile_kernels() -> None:
     tf.summarize(flow, by="family")
     tf.trace_streamlines(flow)
     tf.synthesize(patch, flow)
+    tf.flatten(stripes, flow)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,9 @@ def test_threads_are_counted_and_their_shear_measured(pitch, over, turn, shear, 
     row = tf.summarize(flow).iloc[0]
     spacings = 0.01 * np.array(pitch) * np.cos(np.radians(shear))
     assert sorted([row.mean_spacing, row.mean_cross_spacing]) == pytest.approx(spacings, rel=0.02)
+    assert [row.line_count, row.cross_line_count] == pytest.approx(
+        [1 / row.mean_spacing, 1 / row.mean_cross_spacing]
+    )
     assert row.mean_shear == pytest.approx(shear, abs=1)
 
 

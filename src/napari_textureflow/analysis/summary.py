@@ -218,6 +218,8 @@ def _statistics(frame: Frame, blocks: Sequence[_Sums], reference: Reference) -> 
         "order_parameter": order,
         "concentration": _concentration(order),
         **{f"mean_{name}": size(name) * flow.pixel_length**power for name, power in _MEANS.items()},
+        "line_count": ratio(1, size("spacing") * flow.pixel_length),
+        "cross_line_count": ratio(1, size("cross_spacing") * flow.pixel_length),
         "mean_bend": mean("bend") / flow.pixel_length,
         "mean_splay": mean("splay") / flow.pixel_length,
         "mean_curvature": mean("curvature") / flow.pixel_length,

@@ -46,7 +46,10 @@ def flatten_file(
             if file.channel_axis is not None and not is_colour:
                 planes = np.moveaxis(planes, -1, -3)
             axes = file.frame_axes + "C" * (file.channel_axis == 0) + "YX" + "S" * is_colour
-            options = {"photometric": "rgb" if is_colour else "minisblack", "metadata": {"axes": axes}}
+            options = {
+                "photometric": "rgb" if is_colour else "minisblack",
+                "metadata": {"axes": axes},
+            }
             ledger.write(output, lambda path: tifffile.imwrite(path, planes, **options))
     reporter.result(output, "Wrote")
 

@@ -3,6 +3,7 @@
 import typer
 
 from .commands import demo, estimate, relax, sample, summarize
+from .flattening import flatten
 
 app = typer.Typer(
     help="Measure which way a texture runs, and how large it is, at every point of an image.",
@@ -12,7 +13,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (estimate, relax, summarize, sample, demo):
+for command in (estimate, relax, summarize, flatten, sample, demo):
     app.command()(command)
 
 

@@ -100,7 +100,7 @@ def magnification(patch: Patch, flow: Flow, size: float) -> float:
 
 
 def square_plane(levels: Array, patch: Patch) -> Floats:
-    """A patch's levels ``(height, width, channels)`` on square pixels, with NaN outside its mask."""
+    """A patch's levels ``(height, width, channels)`` on square pixels, NaN outside its mask."""
     channels = np.where(patch.mask, np.moveaxis(levels, -1, 0), np.nan).astype(np.float32)
     return np.moveaxis(squared(channels, patch.pixel_size), 0, -1)
 

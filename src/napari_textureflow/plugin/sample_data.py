@@ -36,6 +36,7 @@ def _layers(name: str) -> list[LayerData]:
 brick = partial(_layers, "brick")
 woven_spiral = partial(_layers, "woven spiral")
 tiled_fan = partial(_layers, "tiled fan")
+draped_cloth = partial(_layers, "draped cloth")
 fibres = partial(_layers, "fibres")
 crossing_fibres = partial(_layers, "crossing fibres")
 shaded_object = partial(_layers, "shaded object")

@@ -77,7 +77,7 @@ class Chart:
         return np.transpose([np.bincount(self._owners, one, len(self.places)) for one in planes])
 
     def smoother(self, sigma: float) -> Callable[[Array], Array]:
-        """A blur of ``(nodes, n)`` values by `sigma` on the flat texture, and by at least a node."""
+        """A blur of ``(nodes, n)`` values by `sigma` on the flat texture, and at least a node."""
         lengths = np.linalg.norm(self._expected, axis=1)
         return self.mesh.smoother(np.hypot(sigma / lengths, 0.7))
 
@@ -128,7 +128,7 @@ def _alike(first: Array, second: Array) -> Array:
 
 @kernel
 def _blend(maps: Array, rows: Array, cols: Array, region: Array, places: Floats) -> None:
-    """Blend the maps of the four nodes around each pixel, but none across a cut from the nearest."""
+    """Blend the maps of the four nodes around each pixel, except those across a cut."""
     last_row, last_col = maps.shape[0] - 1, maps.shape[1] - 1
     for i in range(len(rows)):
         y = rows[i]

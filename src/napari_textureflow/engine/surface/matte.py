@@ -45,7 +45,9 @@ def find_matte(colours: Floats, region: Array, typical: Array, margin: float) ->
     evidence = np.log(own / other).astype(np.float32).clip(-_COLOUR, _COLOUR)[bins]
     evidence += _DEPTH * depth.clip(max=_REACH / 2)
     foreign = ndimage.uniform_filter(evidence, 3) < 0
-    band = (depth > -_REACH) & ((depth < 1) | ndimage.maximum_filter(foreign, 2 * round(margin / 2) + 1))
+    band = (depth > -_REACH) & (
+        (depth < 1) | ndimage.maximum_filter(foreign, 2 * round(margin / 2) + 1)
+    )
     mesh = Mesh.of(Lattice.of_pixels(band.shape), band)
     contrasts = np.sum((mesh.differences @ colours[band]) ** 2, axis=1)
     likeness = 1 / (1 + contrasts / (np.median(contrasts) + _LEVELS**-2))

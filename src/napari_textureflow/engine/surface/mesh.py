@@ -77,7 +77,7 @@ class Mesh:
 
     @cached_property
     def meeting(self) -> Array:
-        """``(axis, end, nodes)``: the edge whose tail, or head, each node is; -1 if there is none."""
+        """``(axis, end, nodes)``: the edge whose tail, or head, each node is; or else -1."""
         meeting = np.full((2, 2, len(self.positions)), -1)
         for end, nodes in enumerate((self.tails, self.heads)):
             meeting[self.axes, end, nodes] = np.arange(len(nodes))

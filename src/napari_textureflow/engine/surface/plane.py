@@ -7,14 +7,14 @@ import numpy as np
 from ...core.arrays import Array
 from .chart import Chart
 
-#: How often the fit is weighted again, and the multiple of the median error at which a weight halves.
+#: How often the fit is weighted again, and the scale of its weights, in median errors.
 _ROUNDS, _OUTLYING = 8, 1.5
 #: Toward the horizon, the plane ends at this many times the distance of its middle.
 _FARTHEST = 40.0
 
 
 def as_plane(chart: Chart) -> Chart:
-    """The chart with its largest piece replaced by the perspective view of a plane that fits best."""
+    """The chart with its largest piece replaced by the view of a plane that fits it best."""
     mesh = chart.mesh
     piece = mesh.pieces == np.bincount(mesh.pieces, chart.trust).argmax()
     pixels, places, trust = mesh.positions[piece], chart.places[piece], chart.trust[piece]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...compute.jit import inline, kernel
 from ...compute.parallel import in_bands
-from ...core.arrays import Array, Floats
+from ...core.arrays import Floats
 from ...core.progress import Progress, silent
 
 #: The most probes to either side of a pixel's centre, along each axis.
@@ -34,7 +34,7 @@ def resample(
 
 
 def invert(places: Floats, shape: tuple[int, ...]) -> Floats:
-    """``(*shape, 2)``: the index into `places` at which it is each (row, col); NaN if there is none.
+    """``(*shape, 2)``: the index into `places` at which it is each (row, col), or else NaN.
 
     Where several have one place, as under a fold, the one that shows it largest is taken.
     """

@@ -14,7 +14,7 @@ from .quilt import quilt
 #: An example is regular if it correlates with itself this well under two shifts.
 _REGULAR = 0.55
 #: Those shifts go this far along one of its axes, and at most so far along the other, as shares of
-#: its size. Going the whole way is worth this much correlation, since a large tile has more variety.
+#: its size. Going the whole way is worth this much correlation, since a large tile varies more.
 _ALONG, _ASIDE, _VARIETY = (0.25, 0.7), 0.2, 0.15
 #: Copies fade into each other over about this many pixels.
 _FADE = 3.0
