@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -100,7 +101,7 @@ def _totals(
         if labels is not None:
             voxels = tuple(slice(one[0], one[-1]) for one in own)
             window = labels[voxels if labels.shape == flow.image_shape else cores]
-        geometry = flow.replace(lattice=lattice.crop(*cores)).geometry
+        geometry = replace(flow.geometry, lattice=lattice.crop(*cores))
         layers = np.arange(cores[0].start, cores[0].stop) * by_depth
         work = partial(_block_totals, geometry, list(map(np.diff, own)), layers, axis)
         jobs.append((work, fields, window))
