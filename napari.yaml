@@ -58,6 +58,9 @@ contributions:
     - id: napari-textureflow.shaded_object
       title: Shaded object
       python_name: napari_textureflow.plugin.sample_data:shaded_object
+    - id: napari-textureflow.moving_defects
+      title: Film of moving defects
+      python_name: napari_textureflow.plugin.sample_data:moving_defects
 
   widgets:
     - command: napari-textureflow.select_patch
@@ -135,3 +138,6 @@ contributions:
     - command: napari-textureflow.shaded_object
       key: shaded_object
       display_name: Shaded object
+    - command: napari-textureflow.moving_defects
+      key: moving_defects
+      display_name: Film of moving defects

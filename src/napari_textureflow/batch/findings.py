@@ -93,10 +93,10 @@ class Findings:
         save_report(path, compared, self.roses, miniatures, text, warnings)
 
 
-def labels_in(path: Path, flow: Flow) -> Labels:
-    """The regions of a flow that a file holds: an image of labels, or outlines."""
+def labels_in(path: Path, flow: Flow, *, lines: bool = False) -> Labels:
+    """The regions of a flow that a file holds: an image of labels, or outlines and `lines`."""
     if path.suffix.lower() in REGION_SUFFIXES:
-        return read_regions(path, (*flow.frame_shape, *flow.image_shape))
+        return read_regions(path, (*flow.frame_shape, *flow.image_shape), lines=lines)
     return read_labels(path)
 
 
@@ -121,4 +121,5 @@ def _miniature(summary: ImageSummary, progress: Progress) -> bytes:
     with suppress(OSError, ValueError):  # without its image, a flow is drawn on black
         file = read_image(summary.image.path, scene=summary.image.scene)
         channels = channels_under(flow, file.pixels, file.channel_axis, file.channel_names)
-    return miniature(flow, channels, summary.labels and labels_in(summary.labels, flow), progress)
+    labels = summary.labels and labels_in(summary.labels, flow, lines=True)
+    return miniature(flow, channels, labels, progress)

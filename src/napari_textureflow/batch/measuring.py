@@ -6,10 +6,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from ..analysis.timeline import with_frame_steps
 from ..compute.graph import as_dask, is_lazy
 from ..core.flow import Flow
 from ..core.progress import Progress, part, silent
-from ..io.images import parts
+from ..io.images import parts, read_image
 from ..measure.estimate import estimate_flow
 from ..measure.relax import relax_flow
 from .inputs import Companions, Source, distinct, find_flows, find_images
@@ -87,6 +88,9 @@ def _estimate(
     estimating = part(progress, 0.0, 0.6 if recipe.relax else 1.0)
     patch, settings = recipe.patches or None, study.settings_for(read)
     flow = estimate_flow(**read._asdict(), patch=patch, settings=settings, progress=estimating)
+    if flow.frame_shape:
+        steps = read_image(source.path, scene=source.scene, lazy=True).frame_steps
+        flow = with_frame_steps(flow, steps)
     return relax_flow(flow, progress=part(progress, 0.6, 1.0)) if recipe.relax else flow
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice, product
+from itertools import chain, compress, islice, product
 from pathlib import Path
 from typing import Literal
 
@@ -16,8 +16,12 @@ from ..analysis.compare import DEFAULT_COLUMN, describe
 from ..analysis.defects import SAMPLED_FRAMES, choose_radius, find_defects
 from ..analysis.distribution import angle_distribution
 from ..analysis.labels import Labels
+from ..analysis.reference import Reference, check_reference
 from ..analysis.regions import find_regions
 from ..analysis.summary import summarize
+from ..analysis.tables import check_length
+from ..analysis.timeline import parse_interval, with_frame_interval
+from ..analysis.tracks import count_defects, track_defects
 from ..core.flow import Flow
 from ..core.progress import Progress, part
 from ..io import flows, orientationj
@@ -32,6 +36,8 @@ from .ledger import Ledger, UsersFileError, holding
 from .origin import Origin
 from .relocation import relocated
 from .running import Reporter, run_each
+
+_BEARS_ON = {"band": "boundary", "reach": "boundary", "search_range": "tracks", "centred": "rose"}
 
 
 @dataclass(frozen=True)
@@ -51,16 +57,39 @@ class Analysis:
     report: bool = False
     columns: Sequence[str] = ()
     animals: bool = False
+    reference: float | None = None
+    band: float | None = None
+    reach: float | None = None
+    tracks: bool = False
+    search_range: float | None = None
+    frame_interval: str | None = None
+    plots: Literal["png", "svg", "pdf"] | None = None
+    centred: bool = False
+
+    @property
+    def tables(self) -> list[str]:
+        """The tables besides the summary."""
+        defects = self.defects or self.tracks
+        asked = self.boundary, defects, defects, self.distribution
+        return list(compress(("boundary", "defects", "density", "distribution"), asked))
 
     def __post_init__(self) -> None:
         if self.regions and self.labels:
             raise ValueError("Summarise either the coherent regions or your labels, not both.")
         if self.boundary and not (self.labels or self.regions):
             raise ValueError("Angles to a boundary need labels, whose outlines are the boundaries.")
-        if self.defect_radius is not None and not self.defects:
+        if self.defect_radius is not None and "defects" not in self.tables:
             raise ValueError("--defect-radius bears on defects. Add --defects.")
-        if self.columns and not (self.compare or self.report):
-            raise ValueError("--column says what to compare. Add --compare or --report.")
+        for name, needs in _BEARS_ON.items():
+            if getattr(self, name) not in (None, False) and not getattr(self, needs):
+                raise ValueError(f"--{name.replace('_', '-')} bears on --{needs}. Add that.")
+        for name in ("band", "reach", "search_range"):
+            check_length(f"--{name.replace('_', '-')}", getattr(self, name))
+        check_reference(self.reference or 0)
+        if self.frame_interval is not None:
+            parse_interval(self.frame_interval)
+        if self.columns and not (self.compare or self.report or self.plots):
+            raise ValueError("--column says what to compare. Add --compare, --report or --plots.")
         if self.compare and self.by:
             raise ValueError(f"--compare needs whole regions, and --by splits them by {self.by}.")
 
@@ -74,9 +103,7 @@ def summarize_files(
         raise ValueError("The table's name must end in .csv, and not in .tflow.csv.")
     found, labels = [find_flows(path) for path in given], Companions(analysis.labels, "label")
     targets = {"summary": output} | {
-        kind: output.with_stem(f"{output.stem}-{kind}")
-        for kind in ("boundary", "defects", "distribution")
-        if getattr(analysis, kind)
+        kind: output.with_stem(f"{output.stem}-{kind}") for kind in analysis.tables
     }
     headers = {}
     for source in chain(*found):
@@ -91,13 +118,14 @@ def summarize_files(
     places = relative_places([source.path for source in inputs])
     names = _export_names(places)
     image_names = ImageNames({origins[one].image: origins[one].folder for one in inputs})
-    if analysis.defects and analysis.defect_radius is None and len(inputs) > 1:
+    if "defects" in targets and analysis.defect_radius is None and len(inputs) > 1:
         analysis = replace(analysis, defect_radius=_study_radius(list(places)))
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
     summaries: list[ImageSummary] = []
 
     def job(source: Source, progress: Progress) -> None:
         flow, image = Flow.load(source.path), origins[source].image
+        flow = with_frame_interval(flow, analysis.frame_interval)
         file, place = labels_of(image), places[source.path].as_posix()
         regions = _regions(flow, file, analysis)
         made = {
@@ -106,6 +134,13 @@ def summarize_files(
         }
         for ending, save in _exports(flow, regions, analysis, names[source.path].as_posix()):
             export(ending, save)
+        if analysis.plots:
+            from .plots import figures
+
+            columns, name = [*analysis.columns] or [DEFAULT_COLUMN], names[source.path].as_posix()
+            lengths = analysis.band, analysis.reach
+            for kind, save in figures(flow, image, regions, made, columns, *lengths):
+                export(f"-plots/{name}-{kind}.{analysis.plots}", save)
         rose = pooled_distribution(flow, regions) if analysis.compare or analysis.report else None
         condition = image_names.condition(image)
         summaries.append(ImageSummary(image, source.path, file, made["summary"], rose, condition))
@@ -219,20 +254,27 @@ def _export_names(places: dict[Path, Path]) -> dict[Path, Path]:
 def _regions(flow: Flow, labels: Path | None, analysis: Analysis) -> Labels:
     if labels is None:
         return find_regions(flow) if analysis.regions else None
-    return labels_in(labels, flow)
+    return labels_in(labels, flow, lines=analysis.boundary)
 
 
 def _tables(
     flow: Flow, labels: Labels, analysis: Analysis, progress: Progress
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    yield "summary", summarize(flow, labels, by=analysis.by, progress=part(progress, 0.0, 0.6))
+    start: Reference = "axis" if analysis.reference is None else analysis.reference
+    at = partial(part, progress)
+    yield "summary", summarize(flow, labels, by=analysis.by, reference=start, progress=at(0, 0.6))
     if analysis.boundary:
-        yield "boundary", angle_to_boundary(flow, labels, progress=part(progress, 0.6, 0.7))
-    if analysis.defects:
-        radius = analysis.defect_radius
-        yield "defects", find_defects(flow, radius=radius, progress=part(progress, 0.7, 0.9))
+        lengths = {"band": analysis.band, "max_distance": analysis.reach}
+        yield "boundary", angle_to_boundary(flow, labels, **lengths, progress=at(0.6, 0.7))
+    if "defects" in analysis.tables:
+        track = partial(track_defects, search_range=analysis.search_range)
+        find = track if analysis.tracks else find_defects
+        defects = find(flow, radius=analysis.defect_radius, progress=at(0.7, 0.88))
+        yield "defects", defects
+        yield "density", count_defects(flow, defects, progress=at(0.88, 0.9))
     if analysis.distribution:
-        yield "distribution", angle_distribution(flow, labels, progress=part(progress, 0.9, 1.0))
+        start = analysis.reference or 0
+        yield "distribution", angle_distribution(flow, labels, reference=start, progress=at(0.9, 1))
 
 
 def _exports(
@@ -248,7 +290,9 @@ def _exports(
         from ..pictures.plots import save_distribution
 
         mean = pooled_distribution(flow, labels)
-        save = partial(save_distribution, distribution=mean, title=as_text(name))
+        save = partial(
+            save_distribution, distribution=mean, title=as_text(name), centred=analysis.centred
+        )
         yield f"-roses/{name}-rose.{analysis.rose}", save
 
 

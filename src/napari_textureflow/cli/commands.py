@@ -1,7 +1,7 @@
 """The commands. Each imports its work when it runs, so that ``--help`` is quick."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -132,10 +132,21 @@ def summarize(
         Option(help="A row for each texture, or for each family of crossing fibres."),
     ] = None,
     boundary: Annotated[
-        bool, Option("--boundary", help="Also TABLE-boundary.csv: angles to the labels' outlines.")
+        bool, Option("--boundary", help="Also TABLE-boundary.csv: angles to outlines and lines.")
     ] = False,
+    band: Annotated[
+        float | None,
+        Option(help="The width of --boundary's bands, in the flows' unit. [default: automatic]"),
+    ] = None,
+    reach: Annotated[
+        float | None, Option(help="Leave out what is farther than this from a boundary.")
+    ] = None,
+    reference: Annotated[
+        float | None,
+        Option(metavar="DEGREES", help="Where relative angles start. [default: the long axis]"),
+    ] = None,
     defects: Annotated[
-        bool, Option("--defects", help="Also TABLE-defects.csv: the singularities.")
+        bool, Option("--defects", help="Also TABLE-defects.csv and TABLE-density.csv.")
     ] = False,
     defect_radius: Annotated[
         float | None,
@@ -143,12 +154,29 @@ def summarize(
             help="The loop on which a defect must show, in the flows' unit. [default: automatic]"
         ),
     ] = None,
+    tracks: Annotated[
+        bool, Option("--tracks", help="As --defects, with each defect's track and speed.")
+    ] = False,
+    search_range: Annotated[
+        float | None,
+        Option(help="The farthest that a defect moves between frames. [default: automatic]"),
+    ] = None,
+    frame_interval: Annotated[
+        str | None, Option(metavar="STEP", help="Such as 5min or 2um. Overrides the files'.")
+    ] = None,
+    plots: Annotated[
+        Literal["png", "svg", "pdf"] | None,
+        Option(help="Also the tables' plots, each beside its image, in TABLE-plots/."),
+    ] = None,
     distribution: Annotated[
         bool, Option("--distribution", help="Also TABLE-distribution.csv: histograms of angles.")
     ] = False,
     rose: Annotated[
         Literal["png", "svg"] | None, Option(help="Also a rose plot of each flow, in TABLE-roses/.")
     ] = None,
+    centred: Annotated[
+        bool, Option("--centred", help="Let the roses run from -90 to 90 degrees.")
+    ] = False,
     orientationj: Annotated[
         bool, Option("--orientationj", help="Also OrientationJ's tables, in TABLE-orientationj/.")
     ] = False,
@@ -163,7 +191,10 @@ def summarize(
     ] = False,
     column: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="What to compare; once for each. [default: order_parameter]"),
+        Option(
+            metavar="NAME",
+            help="What to compare or plot; once for each. [default: order_parameter]",
+        ),
     ] = None,
     animals: Annotated[
         bool,
@@ -173,15 +204,12 @@ def summarize(
     ] = False,
 ) -> None:
     """Write one table of angles, order, sizes and curvatures, with file and folder columns."""
+    options = locals().copy()  # each is a field of `Analysis`
     with reporting() as console:
         from ..batch.summarizing import Analysis, summarize_files
 
-        asked = Analysis(
-            labels, regions, by, boundary, defects, defect_radius, distribution, rose, orientationj
-        )
-        asked = replace(
-            asked, compare=compare, report=report, columns=column or (), animals=animals
-        )
+        options["columns"] = column or ()
+        asked = Analysis(**{one.name: options[one.name] for one in fields(Analysis)})
         summarize_files(inputs, output, asked, console)
 
 

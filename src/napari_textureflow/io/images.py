@@ -46,6 +46,13 @@ class ImageFile:
     #: The rows at the bottom that hold an SEM's data bar. Their pixels are NaN, and so are masked.
     data_bar: int = 0
 
+    @property
+    def frame_steps(self) -> list[tuple[float | None, str | None]]:
+        """The step and the unit of each axis of frames; None where the file does not say."""
+        depth = self.z_step, self.calibration.unit if self.calibration else None
+        known = {"T": (self.frame_interval, "s"), "Z": depth}
+        return [known.get(axis, (None, None)) for axis in self.frame_axes]
+
 
 def scenes(path: str | Path) -> list[str | None]:
     """``[None]`` for a file with one image, otherwise a name for each, safe in a file's name."""

@@ -43,7 +43,8 @@ def miniature(
     if isinstance(labels, list):
         for shape in labels:
             if shape.frame in (None, first):
-                pen.polygon(points(shape.corners()), outline="white", width=_OVERSAMPLING)
+                corners = points(shape.corners())
+                pen.line(corners + corners[:1] * shape.closed, "white", _OVERSAMPLING)
     elif labels is not None:
         edges = find_boundaries(_sampled(labels[(0,) * (labels.ndim - 2)], height, width))
         picture.paste("white", mask=Image.fromarray(edges))

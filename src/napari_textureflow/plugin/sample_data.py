@@ -33,6 +33,20 @@ def _layers(name: str) -> list[LayerData]:
     return layers
 
 
+def moving_defects() -> list[LayerData]:
+    """The film, with its pixel size and its frame interval."""
+    unit_registry()
+    if (film := wait_for("Making the sample.", samples.moving_defects)) is None:
+        return []
+    options = {
+        "name": "film",
+        "scale": (film.frame_interval, film.pixel_size, film.pixel_size),
+        "units": ("min", "µm", "µm"),
+        "axis_labels": ("t", "y", "x"),
+    }
+    return [(film.image, options, "image")]
+
+
 brick = partial(_layers, "brick")
 woven_spiral = partial(_layers, "woven spiral")
 tiled_fan = partial(_layers, "tiled fan")

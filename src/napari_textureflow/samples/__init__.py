@@ -1,6 +1,7 @@
 """Seeded images whose flow is known, for trying the plugin and for benchmarks."""
 
 from .cloth import draped_cloth
+from .film import moving_defects
 from .patterns import TEXTURES
 from .sample import Sample
 from .strands import crossing_fibres, fibres
@@ -17,6 +18,7 @@ __all__ = [
     "crossing_fibres",
     "draped_cloth",
     "fibres",
+    "moving_defects",
     "shaded_object",
     "textured",
     "tiled_fan",

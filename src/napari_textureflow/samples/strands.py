@@ -111,14 +111,20 @@ def _render(
 ) -> Sample:
     """Draw a family of fibres along each map of angles, and add shot noise."""
     drawn = [_draw(angle, width, density, random) for angle in families]
-    light = _BACKGROUND + np.sum(drawn, axis=0)
-    if noise:
-        light = random.poisson(light / noise**2) * noise**2
     angles = tuple(
         np.where(family > 0.25, wrap(angle), np.nan).astype(np.float32)
         for family, angle in zip(drawn, families, strict=True)
     )
-    return Sample(np.rint(_PEAK_LEVEL * light).clip(0, 65535).astype(np.uint16), angles)
+    return Sample(exposed(np.sum(drawn, axis=0), noise, random), angles)
+
+
+def exposed(drawn: Array, noise: float, random: np.random.Generator) -> Array:
+    """Drawn fibres as a 16-bit image, with a background and shot noise."""
+    light = _BACKGROUND + drawn
+    if noise:
+        light = random.poisson(light / noise**2) * noise**2
+    image: Array = np.rint(_PEAK_LEVEL * light).clip(0, 65535).astype(np.uint16)
+    return image
 
 
 def _draw(angle: Floats, width: float, density: float, random: np.random.Generator) -> Array:
@@ -133,11 +139,14 @@ def _draw(angle: Floats, width: float, density: float, random: np.random.Generat
 
     for _ in range(length):
         path.append(path[-1] + heading(path[-1] + heading(path[-1]) / 2))
-    taper = np.sin(np.linspace(0, np.pi, length + 1)) ** 0.5
-    brightness = taper[:, None] * random.lognormal(0, 0.35, count)
+    return painted(np.array(path), random.lognormal(0, 0.35, count), width, size)
 
+
+def painted(paths: Array, brightness: Array, width: float, size: int) -> Array:
+    """Tapered fibres of these brightnesses, along points ``(length, fibres, 2)`` a pixel apart."""
+    taper = np.sin(np.linspace(0, np.pi, len(paths))) ** 0.5
     sigma = width / _FULL_WIDTH_IN_SIGMAS
-    image = splat(np.concatenate(path), brightness.ravel(), size)
+    image = splat(np.concatenate(paths), (taper[:, None] * brightness).ravel(), size)
     # Sharing a point among four pixels has already added a sixth to the variance.
     blurred: Array = ndimage.gaussian_filter(image, math.sqrt(max(sigma**2 - 1 / 6, 0)))
     return blurred * (sigma * math.sqrt(2 * math.pi))

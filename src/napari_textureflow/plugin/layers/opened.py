@@ -87,8 +87,7 @@ def _calibrated(file: ImageFile) -> dict[str, Any]:
     size = file.calibration
     unit = size.unit if size and is_length(size.unit) else None
     height, width = size.pixel_size if size else (None, None)
-    known = {"T": (file.frame_interval, "s"), "Z": (file.z_step, unit)}
-    steps = [known.get(axis, (None, None)) for axis in file.frame_axes]
+    steps = [(step, own if own == "s" else unit) for step, own in file.frame_steps]
     steps = [one if all(one) else (1.0, PIXEL) for one in (*steps, (height, unit), (width, unit))]
     scale, units = zip(*steps, strict=True)
     labels = [axis.lower().replace("q", "frame") for axis in file.frame_axes + "YX"]

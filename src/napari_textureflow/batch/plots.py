@@ -1,0 +1,46 @@
+"""The figures that go with one flow's tables."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from ..analysis.labels import Labels, enclosing
+from ..core.flow import Flow
+from ..io.images import read_image
+from ..pictures.backdrop import channels_under
+from ..pictures.pages import Page
+from .inputs import Source
+
+
+def figures(
+    flow: Flow,
+    image: Source,
+    labels: Labels,
+    tables: Mapping[str, pd.DataFrame],
+    columns: list[str],
+    band: float | None,
+    reach: float | None,
+) -> Iterator[tuple[str, Callable[[Path], None]]]:
+    """The name of each figure, and a function that saves it. They show the first frame."""
+    page, summary = Page(flow, labels=labels), tables["summary"]
+    with suppress(OSError, ValueError):  # without its image, a flow is drawn on black
+        file = read_image(image.path, scene=image.scene, lazy=True)
+        channels_under(flow, file.pixels, file.channel_axis, file.channel_names)
+        channels = {"channel_axis": file.channel_axis, "channel_names": file.channel_names}
+        page = replace(page, image=file.pixels, **channels)
+    for column in columns:
+        if column not in summary.select_dtypes("number"):
+            raise ValueError(f"The summary has no column of numbers that is named {column!r}.")
+        if summary["frame"].nunique() > 1:
+            yield column, partial(page.save_trend, summary=summary, column=column)
+        elif enclosing(labels) is not None:
+            yield column, partial(page.save_regions, summary=summary, column=column)
+    if "boundary" in tables:
+        yield "boundary", partial(page.save_boundary, band=band, max_distance=reach)
+    if "density" in tables:
+        defects = tables["defects"]
+        yield "defects", partial(page.save_defects, defects=defects, counts=tables["density"])
