@@ -44,7 +44,7 @@ def miniature(
         for shape in labels:
             if shape.frame in (None, first):
                 corners = points(shape.corners())
-                pen.line(corners + corners[:1] * shape.closed, "white", _OVERSAMPLING)
+                pen.line(corners + corners[:2] * shape.closed, "white", _OVERSAMPLING)
     elif labels is not None:
         edges = find_boundaries(_sampled(labels[(0,) * (labels.ndim - 2)], height, width))
         picture.paste("white", mask=Image.fromarray(edges))
