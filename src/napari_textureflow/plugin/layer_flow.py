@@ -9,20 +9,18 @@ import numpy as np
 import pandas as pd
 from napari.layers import Vectors
 
-from ..core.angles import AXIAL, from_vector
+from ..core.angles import AXIAL, from_vector, to_vector
 from ..core.arrays import Array
 from ..core.fields import FIELDS, Blend
 from ..core.flow import Flow, Texture
-from ..vectors import flow_from_vectors, frame_columns
-from .layers.glyphs import Glyphs
+from ..vectors import flow_from_vectors, frame_columns, vector_table
+from .layers.edited import with_edits
 from .layers.placement import Placement
 from .layers.record import FlowRecord
 
-# Curvatures, and a version-1 flow's order, describe the angles as they were before an edit.
-_KEPT_BY_EDITS = [
-    name
-    for name, field in FIELDS.items()
-    if field.blend is not Blend.VECTOR and field.name != "order"
+# Curvatures, and a version-1 flow's order, hold only for the pixels' old shape.
+_OF_OLD_ANGLES = [
+    name for name, field in FIELDS.items() if field.blend is Blend.VECTOR or field.name == "order"
 ]
 
 
@@ -32,8 +30,8 @@ def flow_of(layer: Vectors) -> Flow:
     Parameters
     ----------
     layer : napari.layers.Vectors
-        One of ours gives its whole flow, however few vectors it shows. One that was edited, or
-        another plugin's, gives a flow that is made from its vectors.
+        One of ours gives its whole flow, however few vectors it shows, with any edits of these
+        at their own points. Another plugin's gives a flow that is made from its vectors.
 
     Returns
     -------
@@ -74,61 +72,46 @@ class LayerFlow:
         """Where the flow comes from.
 
         "whole": it is the one that the layer carries. "edited": the user has changed our vectors,
-        so it is made from them. "foreign": it is made from the vectors of another plugin.
+        and so some of its points. "foreign": it is made from the vectors of another plugin.
         """
         if self.record is None or self.record.glyphs is None:
             return "foreign"
-        if self.record.has_vectors(self.vectors) and not self._is_stretched(self.record.placement):
-            return "whole"
-        return "edited"
+        return "whole" if self.record.has_vectors(self.vectors) else "edited"
 
     def flow(self, period: float = AXIAL) -> Flow:
         """The flow. `period` is that of another plugin's vectors, which do not say."""
         if self.record is None or self.record.glyphs is None:
-            return self._from_vectors(self._centres(), None, (Texture(period),))
-        if self.origin == "whole":
-            return self.placement.place(self._recalibrated(self.record.flow))
-        return self._edited(self.record.flow, self.record.glyphs)
+            return self._from_vectors(period)
+        flow = self.record.flow
+        if self.origin == "edited":
+            flow = with_edits(flow, self.record.glyphs, self.vectors[self._usable()])
+        return self.placement.place(self._recalibrated(flow, self.record.placement))
 
-    def _edited(self, whole: Flow, drawn: Glyphs) -> Flow:
-        table = self._known_values(drawn)
-        leading = self.vectors[:, 0, :-2]
-        like = self._recalibrated(drawn.subset.thinned).replace(relaxed=False)
-        if like.frame_shape:
-            table[frame_columns(leading.shape[1])] = leading
-            return self.placement.place(
-                flow_from_vectors(self._with_angles(table, like), like=like)
-            )
-        return self._from_vectors(table, like, whole.textures)
-
-    def _from_vectors(
-        self, table: pd.DataFrame, like: Flow | None, textures: tuple[Texture, ...]
-    ) -> Flow:
-        table = self._with_angles(table, like)
-        leading = self.vectors[:, 0, :-2][table.index]
-        first = leading.min(axis=0)
-        size, unit = (like or self.placement).pixel_size, (like or self.placement).unit
-        if (leading != first).any():
-            table[frame_columns(len(first))], like = leading - first, None
-        flow = flow_from_vectors(table, like=like, pixel_size=size, unit=unit, textures=textures)
-        return self.placement.starting_at(first.tolist()).place(flow)
-
-    def _with_angles(self, table: pd.DataFrame, like: Flow | None) -> pd.DataFrame:
-        """The rows of the vectors that have a place and a direction, with their angles."""
-        displacement = self.vectors[:, 1]
-        usable = np.isfinite(self.vectors).all(axis=(1, 2)) & displacement.any(axis=1)
-        if not usable.any():
+    def _from_vectors(self, period: float) -> Flow:
+        if not (usable := self._usable()).any():
             raise ValueError(
                 f"“{self.name}” has no vectors. Estimate a flow first, or choose another layer."
             )
+        size, unit = self.placement.pixel_size, self.placement.unit
+        table = self._centres().assign(angle=from_vector(self.vectors[:, 1, -2:], size))[usable]
+        leading = self.vectors[usable, 0, :-2]
+        first = leading.min(axis=0)
+        if (leading != first).any():
+            table[frame_columns(len(first))] = leading - first
+        flow = flow_from_vectors(table, pixel_size=size, unit=unit, textures=(Texture(period),))
+        return self.placement.starting_at(first.tolist()).place(flow)
+
+    def _usable(self) -> Array:
+        """Which vectors have a place and a direction."""
+        displacement = self.vectors[:, 1]
+        usable: Array = np.isfinite(self.vectors).all(axis=(1, 2)) & displacement.any(axis=1)
         lengths = abs(displacement[usable])
         if (lengths[:, :-2] > 1e-6 * lengths.max(axis=1, keepdims=True)).any():
             raise ValueError(
                 f"The vectors of “{self.name}” point out of the image plane. Use a layer whose "
                 "vectors lie in its last two axes."
             )
-        angle = from_vector(displacement[:, -2:], (like or self.placement).pixel_size)
-        return table.assign(angle=angle)[usable]
+        return usable
 
     def _centres(self) -> pd.DataFrame:
         """napari draws a vector from its position, but some plugins shift it to centre it."""
@@ -137,46 +120,20 @@ class LayerFlow:
         on_grid = _distinct(middle) < _distinct(start) / 2
         return pd.DataFrame(middle if on_grid else start, columns=["row", "col"])
 
-    def _known_values(self, drawn: Glyphs) -> pd.DataFrame:
-        """The centres and values of edited vectors.
-
-        The layer's features are no guide, since napari truncates them when vectors are removed.
-        A vector is recognised by where it starts or, if it was turned about it, by its centre.
-        """
-        half = drawn.subset.length / 2
-        centres = self.vectors[:, 0] + half * self.vectors[:, 1]
-        drawn_centres = drawn.vectors[:, 0] + half * drawn.vectors[:, 1]
-        by_start = _match(self.vectors[:, 0], drawn.vectors[:, 0])
-        source = np.where(by_start >= 0, by_start, _match(centres, drawn_centres))
-        table = drawn.features.filter(["row", "col", "direction", *_KEPT_BY_EDITS])
-        table = table.reindex(source).reset_index(drop=True)
-        table.loc[source < 0, ["row", "col"]] = centres[source < 0, -2:]
-        if "inferred" in table:  # a vector that the user has turned is data
-            unchanged = _match(self.vectors, drawn.vectors) >= 0
-            table["inferred"] = table["inferred"].eq(True) & unchanged
-        # An added vector counts as a typical one does.
-        return table.fillna({"signal": drawn.features["signal"].median(), "strength": 1.0})
-
-    def _is_stretched(self, before: Placement) -> bool:
-        """Whether the pixels have changed shape, which changes every angle."""
-        (height, width), (old_height, old_width) = self.placement.pixel_size, before.pixel_size
-        return not math.isclose(height * old_width, width * old_height, rel_tol=1e-6)
-
-    def _recalibrated(self, flow: Flow) -> Flow:
+    def _recalibrated(self, flow: Flow, before: Placement) -> Flow:
         """`flow`, in the scale and units that the user has since given the layer."""
-        assert self.record is not None
-        now, before = self.placement, self.record.placement
+        now, old = self.placement, flow.pixel_size
         if (now.pixel_size, now.unit) == (before.pixel_size, before.unit):
             return flow
+        if not math.isclose(now.pixel_size[0] * old[1], now.pixel_size[1] * old[0], rel_tol=1e-6):
+            # The pixels have changed shape, which changes every angle.
+            table = vector_table(flow, incoherent=True).drop(
+                columns=_OF_OLD_ANGLES, errors="ignore"
+            )
+            table["angle"] = from_vector(to_vector(table["angle"].to_numpy(), old), now.pixel_size)
+            flow = flow_from_vectors(table, like=flow).replace(relaxed=False)
         return flow.replace(pixel_size=now.pixel_size, unit=now.unit, lengths_in="pixels")
 
 
 def _distinct(points: Array) -> int:
     return sum(len(np.unique(axis.round(2))) for axis in points.T)
-
-
-def _match(items: Array, known: Array) -> Array:
-    """For each of `items`, the index of an equal one among `known`, or -1."""
-    places = {item.tobytes(): index for index, item in enumerate(known.round(3) + 0.0)}
-    rounded = items.astype(np.float64).round(3) + 0.0  # adding 0 turns -0 into 0
-    return np.array([places.get(item.tobytes(), -1) for item in rounded], np.intp)

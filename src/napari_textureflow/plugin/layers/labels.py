@@ -20,9 +20,12 @@ TEXTURE_COLOURS = ("#f0e442", "#56b4e9", "#d55e00", "#009e73", "#cc79a7", "#e69f
 
 #: The fields whose means are reported. The first that a flow holds is its texture's size.
 SUMMARIZED = {name: field for name, field in FIELDS.items() if field.summarized}
-#: What the names of a flow's Labels layers can end in.
-ROLES = ("orientation", *SUMMARIZED, "texture")
+#: The role of the layer that marks what the user has corrected and erased.
+MARKS = "corrections"
+#: What a flow's Labels layers can show.
+ROLES = ("orientation", *SUMMARIZED, "texture", MARKS)
 
+_MARK_COLOURS = ("#56b4e9", "#d55e00")
 _LEVELS_PER_OCTAVE = 12
 _LONGEST_LEVEL = 2048
 
@@ -35,8 +38,13 @@ class _Legend:
     colours: Array
 
 
+def role_name(role: str, name: str) -> str:
+    """The name of a layer that goes with a flow's. napari's list shows only a name's two ends."""
+    return f"{role}: {name}"
+
+
 def label_layers(flow: Flow, name: str) -> Iterator[LayerData]:
-    """A flow's Labels layers. They start hidden, so that the vectors can be read."""
+    """A flow's Labels layers. All but its marks start hidden, so that the vectors can be read."""
     placement = Placement.of_flow(flow).of_cells(flow.lattice)
     for role, (labels, legend) in _maps(flow):
         labels = labels[(None,) * (placement.ndim - labels.ndim)]
@@ -45,14 +53,21 @@ def label_layers(flow: Flow, name: str) -> Iterator[LayerData]:
         count = len(legend.colours)
         options = {
             **placement.as_options(),
-            "name": f"{name} {role}",
+            "name": role_name(role, name),
             "multiscale": len(levels) > 1,
             # Not a DirectLabelColormap, which has napari compile a kernel in the main thread.
             "colormap": CyclicLabelColormap(colors=np.vstack([np.zeros(4), legend.colours])),
             "features": {"index": np.arange(count + 1)}
-            | {key: ["no flow", *values] for key, values in legend.meanings.items()},
-            "metadata": {METADATA_KEY: FlowRecord(flow, placement, checksum=checksum(data))},
-            "visible": False,
+            | {
+                key: ["none" if role == MARKS else "no flow", *values]
+                for key, values in legend.meanings.items()
+            },
+            "metadata": {
+                METADATA_KEY: FlowRecord(flow, placement, role=role, checksum=checksum(data))
+            },
+            # napari would read the labels of a flow on disk in the main thread.
+            "visible": role == MARKS and not flow.is_lazy,
+            "opacity": 0.3 if role == MARKS else 0.7,
         }
         yield data, options, "labels"
 
@@ -63,6 +78,9 @@ def _maps(flow: Flow) -> Iterator[tuple[str, tuple[AnyArray, _Legend]]]:
         yield size, _size(flow, SUMMARIZED[size])
     if len(flow.textures) > 1:
         yield "texture", _texture(flow)
+    if "corrected" in flow.fields:
+        marks = np.where(flow.erased, np.uint8(2), flow.corrected)
+        yield MARKS, (marks, _Legend({MARKS: ["corrected", "erased"]}, ColorArray(_MARK_COLOURS)))
 
 
 def _orientation(flow: Flow) -> tuple[AnyArray, _Legend]:

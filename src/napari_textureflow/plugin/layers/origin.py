@@ -24,6 +24,8 @@ from .regions import full_resolution
 FILE_KEY = "textureflow file"
 
 _SEARCHED_SCENES = 16
+#: In an image of labels, more than this share of the labelled pixels equal their neighbour.
+_FLAT_SHARE, _SAMPLED_ROWS = 0.8, 64
 _SPLIT_NAME = re.compile(r".* layer (\d+)")  # as napari's Split Stack names its layers
 _CHANNEL_LABELS = ("c", "ch", "channel", "channels")
 
@@ -44,6 +46,7 @@ class Origin:
 
 
 _origins: dict[Hashable, Origin] = {}
+_are_labels: dict[Hashable, bool] = {}
 
 
 def origin_of(image: Image) -> Origin:
@@ -55,6 +58,20 @@ def origin_of(image: Image) -> Origin:
         with suppress(ValueError, OSError):  # it may be gone, or of a kind that only others read
             _origins[image.unique_id] = _origin(image)
     return _origins[image.unique_id]
+
+
+def holds_labels(image: Image) -> bool:
+    """Whether an image is a mask or labels: it has two values, or is flat but for its outlines."""
+    if image.unique_id not in _are_labels:
+        plane = full_resolution(image)[(0,) * (image.ndim - 2)]
+        plane = plane if isinstance(plane, np.ndarray) else np.atleast_2d(middle(plane))
+        rows = plane[:: max(len(plane) // _SAMPLED_ROWS, 1)]
+        is_flat = (rows[:, 1:] == rows[:, :-1])[rows[:, 1:] != 0]
+        is_binary = len(np.unique(rows)) == 2
+        _are_labels[image.unique_id] = not image.rgb and bool(
+            is_binary or is_flat.sum() > _FLAT_SHARE * is_flat.size
+        )
+    return _are_labels[image.unique_id]
 
 
 def channel_of(image: Image, frames: Sequence[int | slice]) -> Channel:

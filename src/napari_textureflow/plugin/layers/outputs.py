@@ -13,7 +13,7 @@ from napari.layers import Image, Labels, Layer, Vectors
 
 from ...core.arrays import AnyArray
 from ...core.flow import Flow
-from .labels import ROLES, label_layers
+from .labels import MARKS, ROLES, label_layers, role_name
 from .placement import LayerData, Placement, Viewport
 from .record import METADATA_KEY, FlowRecord, checksum
 from .vectors import redraw, vector_layer
@@ -42,14 +42,63 @@ def is_derived(layer: Layer) -> bool:
 
 def show_flow(viewer: ViewerModel, layers: Sequence[LayerData]) -> Vectors:
     """Show what `flow_layers` made, hide other flows in its place, and return its vectors."""
-    shown = show_layers(viewer, layers, [f"{layers[-1][1]['name']} {role}" for role in ROLES])[-1]
-    plane = Placement.of(shown).last_axes(2)
-    for other in viewer.layers:
-        is_flow = isinstance(other, Vectors) and FlowRecord.of(other) is not None
-        if is_flow and other is not shown and other.visible:
-            other.visible = Placement.of(other).last_axes(2) != plane
+    name = layers[-1][1]["name"]
+    obsolete = [role_name(role, one) for role in ROLES for one in (name, relaxed_name(name))]
+    shown = show_layers(viewer, layers, obsolete)[-1]
+    hide_flows(viewer, Placement.of(shown), but=shown)
     shown.visible = True
     return shown
+
+
+def relaxed_name(name: str) -> str:
+    """The name of the flow that is relaxed from the one of this name."""
+    return f"{name} relaxed"
+
+
+def hide_flows(viewer: ViewerModel, placement: Placement, but: Vectors | None = None) -> None:
+    """Hide the flows that lie at `placement`, and their marks, since they would cover a new one."""
+    for other in viewer.layers:
+        is_flow = isinstance(other, Vectors) and FlowRecord.of(other) is not None
+        if is_flow and other is not but and other.visible:
+            other.visible = Placement.of(other).last_axes(2) != placement.last_axes(2)
+            if not other.visible and (marks := labels_of(viewer, other).get(MARKS)) is not None:
+                marks.visible = False
+
+
+def labels_of(viewer: ViewerModel, vectors: Vectors) -> dict[str, Labels]:
+    """The Labels layers that show the same flow as `vectors`, and nothing else, by role."""
+    own = FlowRecord.of(vectors)
+    records = ((one, FlowRecord.of(one)) for one in viewer.layers if isinstance(one, Labels))
+    return {
+        record.role: layer
+        for layer, record in records
+        if own and record and record.flow is own.flow and record.is_intact(layer)
+    }
+
+
+def remove_labels(viewer: ViewerModel, vectors: Vectors) -> None:
+    """Remove a flow's Labels layers, except any that the user has renamed."""
+    for role, layer in labels_of(viewer, vectors).items():
+        if layer.name == role_name(role, vectors.name):
+            viewer.layers.remove(layer)
+
+
+def replace_flow(viewer: ViewerModel, vectors: Vectors, layers: Sequence[LayerData]) -> Vectors:
+    """Put a corrected flow in the layers of the flow that it was. No later run replaces them."""
+    old: dict[str, Layer] = {"": vectors, **labels_of(viewer, vectors)}
+    with keeping_selection(viewer):
+        for data, options, kind in layers:
+            role = options["metadata"][METADATA_KEY].role
+            if role in old or role == MARKS:
+                before = old.pop(role, None)
+                name = options["name"] if before is None else before.name
+                layer = _show(viewer, before, data, options | {"name": name}, kind)
+                layer.metadata[OUTPUT_KEY] = None
+                if layer is not before:
+                    viewer.layers.move(viewer.layers.index(layer), viewer.layers.index(vectors))
+        for stale in old.values():
+            viewer.layers.remove(stale)
+    return vectors
 
 
 def show_layers(
@@ -95,7 +144,8 @@ def _show(
         _update(layer, record, data, options)
     else:
         # A flow is hidden at first, or napari would draw its thumbnail four times.
-        layer = Layer.create(data, options | {"metadata": metadata, "visible": not record}, kind)
+        visible = options.get("visible", not record)
+        layer = Layer.create(data, options | {"metadata": metadata, "visible": visible}, kind)
         images = [place for place, other in enumerate(viewer.layers) if isinstance(other, Image)]
         viewer.add_layer(layer)  # and then moved, since Qt warns of an insertion below the top
         if isinstance(layer, Image):  # just above the other images, where it hides no vectors

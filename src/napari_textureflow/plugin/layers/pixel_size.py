@@ -18,8 +18,25 @@ _TYPED = re.compile(rf"{_NUMBER}\s*(?:x\s*{_NUMBER})?\s*([^\W\d]+)")
 
 def calibration_of(image: Image) -> Calibration | None:
     """The size of an image's pixels, if anything says."""
-    typed = image.metadata.get(TYPED_KEY)
-    return layer_calibration(image) or (_parse(typed) if typed else implied_calibration(image))
+    if (typed := image.metadata.get(TYPED_KEY)) and can_be_typed(image):
+        return _parse(typed)
+    return layer_calibration(image) or implied_calibration(image)
+
+
+def can_be_typed(image: Image) -> bool:
+    """Whether a typed pixel size counts: the layer has none, or only its file's."""
+    return layer_calibration(image) is None or is_from_file(image)
+
+
+def is_from_file(image: Image) -> bool:
+    """Whether an image's pixel size, if none is typed, is the one in its file."""
+    known, stated = (
+        layer_calibration(image) or implied_calibration(image),
+        origin_of(image).calibration,
+    )
+    if known is None or stated is None:
+        return False
+    return known.unit == stated.unit and np.allclose(known.pixel_size, stated.pixel_size, atol=0)
 
 
 def describe(size: Calibration, digits: str = "") -> str:

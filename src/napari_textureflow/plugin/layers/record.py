@@ -31,7 +31,8 @@ class FlowRecord:
     glyphs: Glyphs | None = None
     #: The one colour that the user gave all the vectors. It outlasts a view that shows none.
     plain_colour: Array | None = None
-    #: The `checksum` of what a Labels layer shows.
+    #: What a Labels layer shows, such as "orientation", and the `checksum` of that.
+    role: str = ""
     checksum: Hashable = None
 
     @staticmethod

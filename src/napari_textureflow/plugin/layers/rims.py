@@ -10,6 +10,7 @@ from napari.components import ViewerModel
 from napari.layers import Vectors
 
 from ..qt.widgets import debounced
+from .labels import role_name
 from .outputs import OUTPUT_KEY, is_derived, keeping_selection
 from .placement import Placement
 from .record import FlowRecord
@@ -21,7 +22,7 @@ _THICKNESS = 0.42
 
 
 class Rims:
-    """Keeps a layer of rims under each Vectors layer of ours, unless the user deletes it."""
+    """Keeps a layer of rims under each of our vectors in view, unless the user deletes it."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.ref(viewer)
@@ -42,12 +43,15 @@ class Rims:
             if (rims := self._rims.pop(gone)) in layers:
                 layers.remove(rims)
         for layer in [one for one in layers if isinstance(one, Vectors)]:
-            is_ours = FlowRecord.of(layer) or is_derived(layer)
-            if is_ours and layer not in self._rims and RIMS_KEY not in layer.metadata:
-                self._rims[layer] = _empty_rims(layer)
-                layer.events.connect(self._update_soon)
-                with keeping_selection(viewer):
-                    viewer.add_layer(self._rims[layer])
+            if RIMS_KEY in layer.metadata or not (FlowRecord.of(layer) or is_derived(layer)):
+                continue
+            layer.events.connect(self._update_soon)
+            rims = self._rims.get(layer)
+            with keeping_selection(viewer):
+                if rims is None and layer.visible:
+                    self._rims[layer] = viewer.add_layer(_empty_rims(layer))
+                elif rims is not None and rims in layers and rims.visible and not layer.visible:
+                    layers.remove(self._rims.pop(layer))
         can_overlay = viewer.dims.ndisplay == 2 and not viewer.canvas.grid.enabled
         for layer, rims in self._rims.items():
             if rims in layers:
@@ -72,7 +76,7 @@ def _match(rims: Vectors, layer: Vectors, visible: bool) -> None:
     lengths = np.linalg.norm(displacement, axis=1, keepdims=True)
     margin = displacement * (_THICKNESS * layer.edge_width / np.where(lengths, lengths, 1))
     wanted = {
-        "name": f"{layer.name} rims",
+        "name": role_name("rims", layer.name),
         "opacity": layer.opacity,
         "vector_style": layer.vector_style,
         "edge_width": layer.edge_width * (1 + 2 * _THICKNESS),

@@ -1,4 +1,4 @@
-"""Vectors that follow the zoom and the sliders."""
+"""Vectors that follow the zoom and the sliders, and what else is kept up in a viewer."""
 
 import weakref
 from collections.abc import Hashable
@@ -8,13 +8,15 @@ from typing import Any
 
 from napari import Viewer
 from napari.components import ViewerModel
-from napari.layers import Vectors
+from napari.layers import Points, Vectors
 from napari.utils.notifications import show_warning
 
 from ...core.progress import Progress
 from ..qt.jobs import BAD_INPUT, Worker
 from ..qt.widgets import debounced
+from .calibrating import Calibrator
 from .glyphs import Glyphs, PointSubset
+from .outputs import is_derived
 from .placement import Placement, Viewport
 from .record import FlowRecord
 from .rims import Rims
@@ -34,12 +36,17 @@ def track_view(viewer: ViewerModel) -> None:
         weakref.finalize(viewer, _trackers.pop, id(viewer)).atexit = False
 
 
+def _forbid_edits(event: Any) -> None:
+    event.source.editable = False
+
+
 class _ViewTracker:
     """Draws a viewer's flows again when the view changes. Lazy ones are read in another thread."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.ref(viewer)
         self._worker, self._selected_labels = Worker(), SelectedLabels(viewer)
+        self._calibrator = Calibrator(viewer)
         self._reading: list[tuple[int, Hashable]] = []
         self._rims = Rims(viewer) if isinstance(viewer, Viewer) else None  # only with a window
         self._update_soon = debounced(self._update, _REST_MS)
@@ -71,6 +78,10 @@ class _ViewTracker:
             for event in (layer.events.visible, layer.events.length, layer.events.metadata):
                 event.connect(self._update_soon)
             self._update_soon()
+        elif FlowRecord.of(layer) or (isinstance(layer, Points) and is_derived(layer)):
+            # Edits of these would reach no table. napari allows them again with each new array.
+            layer.editable = False
+            layer.events.editable.connect(_forbid_edits, position="last")
 
     def _update(self) -> None:
         to_read = []

@@ -5,13 +5,38 @@ from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Vectors
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QStyle, QStyleOptionComboBox, QStylePainter
 
 from ...core.flow import Flow
 from ..layer_flow import LayerFlow
-from ..layers.origin import FILE_KEY
+from ..layers.origin import FILE_KEY, holds_labels
 from ..layers.outputs import is_derived
 from ..qt.jobs import Runner
 from ..qt.widgets import NarrowComboBox
+
+
+class _MiddleElider(QObject):
+    """Draws a combo box's long choice without its middle, since flows' names differ at the end."""
+
+    def eventFilter(self, box: Any, event: QEvent | None) -> bool:  # noqa: N802
+        if event is None or event.type() != QEvent.Type.Paint:
+            return False
+        option, painter, combo = (
+            QStyleOptionComboBox(),
+            QStylePainter(box),
+            QStyle.ComplexControl.CC_ComboBox,
+        )
+        box.initStyleOption(option)
+        room = box.style().subControlRect(
+            combo, option, QStyle.SubControl.SC_ComboBoxEditField, box
+        )
+        option.currentText = box.fontMetrics().elidedText(
+            option.currentText, Qt.TextElideMode.ElideMiddle, room.width()
+        )
+        painter.drawComplexControl(combo, option)
+        painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
+        return True
 
 
 class LayerBox(NarrowComboBox):
@@ -19,6 +44,7 @@ class LayerBox(NarrowComboBox):
 
     `none` names the choice of no layer, whose value is None. Without it, the topmost layer is
     chosen at first. A layer that is `preferred` goes before it, and is chosen when it is added.
+    One that is `unlikely` is listed last.
     """
 
     def __init__(
@@ -29,15 +55,17 @@ class LayerBox(NarrowComboBox):
         none: str = "",
         accepts: Callable[[Layer], bool] = lambda layer: not is_derived(layer),
         preferred: Callable[[Layer], bool] = lambda layer: False,
+        unlikely: Callable[[Layer], bool] = lambda layer: False,
         **options: Any,
     ) -> None:
         def choices(_: object) -> Sequence[tuple[str, Any]]:
             layers = [one for one in viewer.layers if isinstance(one, kinds) and accepts(one)]
-            named = [(one.name, one) for one in reversed(layers)]
+            named = [(one.name, one) for one in sorted(layers[::-1], key=unlikely)]
             return [(none, None)] * bool(none) + named + offered
 
         offered: list[tuple[str, Any]] = []
         super().__init__(choices=choices, **options)
+        self.native.installEventFilter(_MiddleElider(self.native))
         self._preferred, self._offered = preferred, offered
         self._watched: Layer | None = None
         self._slots: list[tuple[Callable[[Any], object], Sequence[str]]] = []
@@ -97,10 +125,20 @@ class LayerBox(NarrowComboBox):
 
 
 class ImageBox(LayerBox):
-    """A choice of image, which moves on to each image that the user opens."""
+    """A choice of image, which moves on to each image that the user opens, unless of labels."""
 
     def __init__(self, viewer: ViewerModel, tooltip: str) -> None:
-        super().__init__(viewer, Image, preferred=_was_opened, label="Image", tooltip=tooltip)
+        def preferred(image: Image) -> bool:
+            return not holds_labels(image) and (_was_opened(image) or holds_labels(self.layer))
+
+        super().__init__(
+            viewer,
+            Image,
+            preferred=preferred,
+            unlikely=holds_labels,
+            label="Image",
+            tooltip=tooltip,
+        )
 
     def required(self) -> Image:
         """The chosen image. It raises ValueError if there is none."""
@@ -118,8 +156,11 @@ class FlowBox(LayerBox):
         tooltip: str,
         label: str = "Flow",
         preferred: Callable[[Layer], bool] = lambda layer: True,
+        **options: Any,
     ) -> None:
-        super().__init__(viewer, Vectors, preferred=preferred, label=label, tooltip=tooltip)
+        super().__init__(
+            viewer, Vectors, preferred=preferred, label=label, tooltip=tooltip, **options
+        )
         viewer.layers.selection.events.active.connect(self._on_active)
 
     def read(self, runner: Runner, then: Callable[[Flow, Vectors], object]) -> None:

@@ -18,12 +18,13 @@ from ...io.flows import TABLE_SUFFIXES
 from ...measure.relax import relax_flow
 from ..files import layer_name, on_its_image
 from ..layer_flow import LayerFlow
-from ..layers.outputs import flow_layers
+from ..layers.outputs import flow_layers, relaxed_name, remove_labels
 from ..layers.placement import Viewport
 from ..layers.record import FlowRecord
 from ..qt.charts import Chart, ConvergencePlot
 from ..qt.widgets import Fold, Form, Message, row
 from .base import Panel
+from .corrections import CorrectionBox
 from .layer_boxes import FlowBox
 from .result import Result, ResultBox, disk_button, finish, pointing_to_disk
 from .settings_form import SettingsForm
@@ -34,7 +35,7 @@ _PLOTTED_SIDE = 256
 
 
 class RelaxFlow(Panel):
-    """Relaxes any Vectors layer that lies in the image plane."""
+    """Relaxes any Vectors layer that lies in the image plane, and corrects flows by hand."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
@@ -59,15 +60,18 @@ class RelaxFlow(Panel):
         )
         self.reset_button = self.button("Reset", self.settings.reset, "Use the defaults.")
         self.disk_button = disk_button(
-            self, _TO_DISK, lambda: f"{self._layer().name} relaxed", self.run
+            self, _TO_DISK, lambda: relaxed_name(self._layer().name), self.run
         )
         self.chart = Chart(130, "How well neighbours agree. Relaxation stops when it levels off.")
         self.result = ResultBox(self)
+        self.corrections = CorrectionBox(self, self.result)
         self.fold = Fold("Settings", self.settings, row(self.reset_button, self.disk_button))
 
         inputs = Form(self.vectors), self.note, self.directed
         actions = row(self.run_button, self.open_button)
-        self.lay_out(*inputs, actions, self.runner, self.chart, self.result, self.fold)
+        self.lay_out(
+            *inputs, actions, self.runner, self.chart, self.corrections, self.result, self.fold
+        )
         self.chart.hide()
         self.runner.bar.changed.connect(self._plot)
         self.vectors.changed.connect(self._on_choice)
@@ -79,17 +83,18 @@ class RelaxFlow(Panel):
         self._describe()
         layer, viewport, settings = self._layer(), Viewport.of(self.viewer), self.settings.settings
         source, period = LayerFlow.of(layer), 360.0 if self.directed.value else AXIAL
-        patches = source.record.patches if source.record and source.origin == "whole" else ()
+        patches = source.record.patches if source.record else ()
         consistency = self._consistency = list[float]()
 
         def work(progress: Progress) -> Result:
             with pointing_to_disk(_TO_DISK):
                 flow = _relax(source.flow(period), settings, path, progress, consistency.append)
-            return Result.of(flow, f"{source.name} relaxed", viewport, patches)
+            return Result.of(flow, relaxed_name(source.name), viewport, patches)
 
         def done(result: Result) -> None:
             self.viewer.layers.selection.active = self.result.present(result)
             layer.visible = False
+            remove_labels(self.viewer, layer)  # the relaxed flow's take their place
             self._plot()
             if result.is_empty:
                 self.runner.message.say(
@@ -100,6 +105,10 @@ class RelaxFlow(Panel):
         self.chart.present(None)
         self.chart.show()
         self.runner.start("Relaxing…", work, done, needs=[layer])
+
+    def stop(self) -> None:
+        self.corrections.finish()
+        super().stop()
 
     def open_table(self) -> None:
         """Ask for a table of vectors or a saved flow, and show it on its image."""
@@ -134,14 +143,10 @@ class RelaxFlow(Panel):
         self.directed.visible = source is not None and source.origin == "foreign"
         if source is None:
             self.note.say("Estimate a flow first, or open a table of vectors.")
-        elif source.record is not None and source.origin == "whole":
+        elif source.record is not None and source.origin != "foreign":
             points = math.prod(source.record.flow.signal.shape)
-            self.note.say(f"All {points:,} points are relaxed, however few are shown.")
-        elif source.origin == "edited":
-            self.note.say(
-                f"This layer has been edited, so its {len(source.vectors):,} vectors are the data.",
-                warning=True,
-            )
+            edited = " Edited vectors change their own points." * (source.origin == "edited")
+            self.note.say(f"All {points:,} points are relaxed, however few are shown.{edited}")
         else:
             self.note.say(f"Its {len(source.vectors):,} vectors are put on a lattice, and relaxed.")
 

@@ -18,7 +18,7 @@ from ...measure.patch import Patch
 from ...recipe import Recipe
 from ..layer_flow import LayerFlow
 from ..layers.labels import label_layers
-from ..layers.outputs import show_flow
+from ..layers.outputs import replace_flow, show_flow
 from ..layers.placement import LayerData, Viewport
 from ..layers.record import FlowRecord
 from ..layers.vectors import vector_layer
@@ -116,9 +116,11 @@ class ResultBox(Box):
         self.hide()
         panel.viewer.layers.events.removed.connect(self._on_layer_removed)
 
-    def present(self, result: Result) -> Vectors:
-        """Put a result in the viewer, and describe it here."""
-        layer = self.layer = show_flow(self._panel.viewer, result.layers)
+    def present(self, result: Result, into: Vectors | None = None) -> Vectors:
+        """Put a result in the viewer, or `into` the layers of a flow, and describe it here."""
+        viewer, layers = self._panel.viewer, result.layers
+        layer = show_flow(viewer, layers) if into is None else replace_flow(viewer, into, layers)
+        self.layer = layer
         self.wheel.present(WheelPlot(max(texture.period for texture in result.flow.textures)))
         self.text.say(result.description)
         self._panel.forget_save()
@@ -163,6 +165,8 @@ def _describe(flow: Flow, share: float | None) -> str:
     lines = [" × ".join(map(str, flow.signal.shape)) + " points"]  # noqa: RUF001
     if share is not None:
         lines.append(f"{share:.0%} with flow")
+    if share is not None and "corrected" in flow.fields:
+        lines += [f"{flow.corrected.sum():,} corrected", f"{flow.erased.sum():,} erased"]
     if flow.relaxed:
         if share is not None:
             lines.append(f"{flow.inferred.mean():.0%} filled in")

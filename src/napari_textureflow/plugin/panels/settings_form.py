@@ -10,8 +10,14 @@ from napari.layers import Image
 from ...core.geometry import PIXEL, pixel_length
 from ...core.settings import LENGTHS, SUM, Parameters, Settings
 from ...core.units import Calibration, conversion_factor
-from ..layers.origin import origin_of
-from ..layers.pixel_size import TYPED_KEY, describe, implied_calibration, layer_calibration
+from ..layers.pixel_size import (
+    TYPED_KEY,
+    can_be_typed,
+    describe,
+    implied_calibration,
+    is_from_file,
+    layer_calibration,
+)
 from ..qt.widgets import Form
 
 _CHANNELS = [("all", None), ("red", 0), ("green", 1), ("blue", 2), ("their sum", SUM)]
@@ -124,12 +130,12 @@ class PixelSizeBox(LineEdit):
     def show_image(self, image: Image | None) -> None:
         """Stand for this image from now on."""
         self._image, typed, hint = image, "", "not known"
-        editable = image is not None and layer_calibration(image) is None
+        editable = image is not None and can_be_typed(image)
         self.native.setReadOnly(not editable)
         if image is not None:
             typed = image.metadata.get(TYPED_KEY, "") if editable else ""
             if known := layer_calibration(image) or implied_calibration(image):
-                source = "file" if editable and known == origin_of(image).calibration else "layer"
+                source = "file" if is_from_file(image) else "layer"
                 hint = f"{source}: {describe(known, '.4g')}"
         self.native.setPlaceholderText(hint)
         if typed != self.value:
