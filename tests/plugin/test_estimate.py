@@ -45,7 +45,7 @@ def test_outputs_sit_exactly_on_the_image(viewer, run, stripes, transform):
     assert np.median(angle_error(np.degrees(np.arctan2(-down, right)), 30)) < 1
     assert vectors.units == image.units
 
-    labels = viewer.layers["a flow orientation"]
+    labels = viewer.layers["orientation: a flow"]
     corners = [(0, 0), np.subtract(labels.data.shape, 1)]
     expected = flow.positions[0, 0], flow.positions[-1, -1]
     np.testing.assert_allclose(in_pixels_of(image, labels, corners), expected, atol=1e-6)
@@ -65,7 +65,7 @@ def test_the_window_gives_the_answer_of_the_api(viewer, run, stripes):
 def test_hovering_over_a_label_tells_its_value(viewer, run, stripes):
     viewer.add_image(stripes(30), name="a")
     run()
-    labels = viewer.layers["a flow orientation"]
+    labels = viewer.layers["orientation: a flow"]
     labels.visible = True
     assert "angle: 30°" in labels.get_status((48, 64), world=True)["value"]
 
@@ -77,7 +77,7 @@ def test_running_again_spares_what_the_user_changed(viewer, run, stripes):
     assert run() is first
 
     first.data = kept = first.data[::2]
-    painted = viewer.layers["a flow orientation"]
+    painted = viewer.layers["orientation: a flow"]
     painted.data[0, 0] += 1
     second = run()
     assert second is not first

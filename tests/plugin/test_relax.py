@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from common import angle_error
+from common import angle_error, lazy, with_fields
 from napari.layers import Layer
 from plugin.geometry import TRANSFORMS, ends_on
 
@@ -10,7 +10,8 @@ from napari_textureflow.core.angles import to_vector
 from napari_textureflow.core.fields import FIELDS, HARMONICS
 from napari_textureflow.plugin.layer_flow import flow_of
 from napari_textureflow.plugin.layers.outputs import flow_layers
-from napari_textureflow.plugin.layers.placement import Placement, Viewport
+from napari_textureflow.plugin.layers.placement import Viewport
+from napari_textureflow.plugin.layers.record import FlowRecord
 from napari_textureflow.plugin.layers.vectors import vector_layer
 from napari_textureflow.plugin.panels.relax import RelaxFlow
 
@@ -53,42 +54,60 @@ def test_the_whole_flow_is_relaxed_into_a_new_layer(viewer, panel, ours, relax):
     assert relax() is relaxed
 
 
-def test_an_edited_layers_vectors_are_the_data(panel, ours, relax):
+def test_an_edited_vector_changes_only_its_own_point(panel, ours, relax):
     centres = ours.features[["row", "col"]].to_numpy()
-    kept = centres[:, 1] > 80
-    data = ours.data[kept]
-    data[:, 1] = to_vector(120) * np.linalg.norm(data[0, 1])
-    ours.data = data
-    assert "has been edited" in panel.note.value
+    data = ours.data.copy()
+    data[0, 1] = to_vector(120) * np.linalg.norm(data[0, 1])
+    ours.data = data[:-1]
+    assert "Edited vectors" in panel.note.value
     flow = flow_of(ours)
-    np.testing.assert_allclose(flow.positions[np.isfinite(flow.angle)], centres[kept])
-    assert np.nanmax(angle_error(flow_of(relax()).angle, 120)) < 0.5
+    np.testing.assert_array_equal(flow.positions[flow.corrected], centres[:1])
+    np.testing.assert_array_equal(flow.positions[flow.erased], centres[-1:])
+    np.testing.assert_array_equal(flow.angle != NOISY.angle, flow.corrected | flow.erased)
+    assert flow_of(relax()).angle[flow.corrected] == pytest.approx(120)
 
 
-def test_an_edit_keeps_every_field_but_those_of_the_old_angles(viewer):
+@pytest.mark.parametrize("store", [lambda flow: flow, lazy], ids=["memory", "lazy"])
+def test_an_edit_keeps_the_other_fields(viewer, store):
     fields = {
         name: np.full(field.shape(1, (4, 4)), 0.5).astype(field.dtype)
         for name, field in FIELDS.items()
-        if name != "texture"
+        if name in (*NOISY.fields, *HARMONICS, "scale", "width", "strength")
     }
     flow = tf.Flow.from_angles(np.zeros((4, 4)), step=8).replace(fields=fields)
     layer = viewer.add_layer(Layer.create(*vector_layer(flow, "all", Viewport())))
+    FlowRecord.of(layer).replace(flow=store(flow)).attach(layer)
     data = layer.data.copy()
     data[0, 1] = to_vector(60) * np.linalg.norm(data[0, 1])
     data[-1, 0] += 1  # no longer one of ours
     layer.data = data
-    edited = flow_of(layer)
-    assert all(FIELDS[name].components for name in fields.keys() - edited.fields.keys())
-    assert edited.fields.keys().isdisjoint(["kappa_t", "order_cos"])
-    for name in edited.fields.keys() - {"angle", "inferred", *HARMONICS}:
+    edited = flow_of(layer).compute()
+    for name in fields.keys() - {"angle", *HARMONICS}:
         np.testing.assert_array_equal(edited.fields[name].ravel()[:-1], fields[name].ravel()[:-1])
     # The turned vector takes its fibres with it.
     first = edited.fields["harmonic_cos2"] + 1j * edited.fields["harmonic_sin2"]
     turns = np.exp(2j * np.radians([59.5, *[0] * 14]))
     np.testing.assert_allclose(first.ravel()[:-1], (0.5 + 0.5j) * turns, atol=1e-4)
     assert edited.angle[0, 0] == pytest.approx(60)
-    assert edited.inferred.ravel().tolist() == [False, *[True] * 14, False]
     assert (edited.fields["strength"][0, -1, -1], edited.signal[-1, -1]) == (1, 0.5)
+    data[-1, 0] += 100
+    layer.data = data
+    with pytest.raises(ValueError, match="outside the flow"):
+        flow_of(layer)
+
+
+def test_deleting_a_vector_moves_the_order_by_its_points_share(viewer):
+    flow = with_fields(tf.Flow.from_angles(np.tile([[30], [np.nan]], (40, 80))), signal=1)
+    layer = viewer.add_layer(Layer.create(*vector_layer(flow, "half", Viewport())))
+    layer.data = layer.data[1:]
+    change = 0.5 - tf.summarize(flow_of(layer)).order_parameter.item()
+    assert 0 < change < 1 / flow.signal.size
+
+
+def test_stretching_a_layer_turns_its_whole_flow(ours):
+    ours.scale = (2, 1)
+    expected = np.degrees(np.arctan(2 * np.tan(np.radians(NOISY.angle))))
+    assert angle_error(flow_of(ours).angle, expected).max() < 1e-3
 
 
 def test_calibrating_a_layer_calibrates_its_flow(ours):
@@ -155,16 +174,16 @@ def test_a_flow_on_disk_is_relaxed_to_disk(viewer, panel, press, choose_file, tm
     assert panel.chart.plot.values
 
 
-def test_an_edited_frame_of_a_long_film_keeps_its_place_and_crossings(viewer):
+def test_an_edit_of_a_long_film_changes_one_direction_in_one_frame(viewer):
     film = tf.Flow.from_angles(np.full((30, 9, 9), 20.0), np.full((30, 9, 9), 95.0))
     viewer.add_image(np.zeros((30, 9, 9)))
     viewer.dims.set_point(0, 17)
     vectors = viewer.add_layer(Layer.create(*vector_layer(film, "film", Viewport.of(viewer))))
-    vectors.data = vectors.data[18:]
+    vectors.data = vectors.data[1:]
     flow = flow_of(vectors)
-    assert Placement.of_flow(flow).translate == [17, 0, 0]
-    assert np.isnan(flow.angle[0]).all()
-    np.testing.assert_allclose(
-        [one.angle[1:].mean() for one in flow.directions], [20, 95], atol=1e-3
+    assert (
+        np.argwhere(flow.corrected).tolist()
+        == np.argwhere(flow.angle != 20).tolist()
+        == [[17, 0, 0]]
     )
-    assert tf.summarize(flow)["mean_angle"].notna().all()
+    assert (flow.angle[17, 0, 0], flow.signal[17, 0, 0]) == (95, 0.5)

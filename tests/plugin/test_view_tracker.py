@@ -103,7 +103,7 @@ def test_a_wide_view_of_a_slide_is_read_once(qtbot, viewer, show):
 
 def test_labels_show_while_they_are_selected(qtbot, viewer, show):
     vectors = show(tf.Flow.from_angles(np.zeros((20, 20))))
-    labels, selection = viewer.layers["flow orientation"], viewer.layers.selection
+    labels, selection = viewer.layers["orientation: flow"], viewer.layers.selection
     qtbot.wait(100)
     assert not labels.visible
     selection.active = labels

@@ -133,20 +133,20 @@ def test_rims_stay_under_their_vectors_and_go_with_them(qtbot, window, press, st
     _, panel = window.window.add_plugin_dock_widget(launch.PLUGIN, "Estimate flow")
     press(panel, panel.run_button)
     vectors = panel.result.layer
-    assert names()[-2:] == ["a flow rims", "a flow"]
+    assert names()[-2:] == ["rims: a flow", "a flow"]
     assert window.layers.selection.active is vectors
     assert window.layers.save(str(tmp_path / "all.tflow"))
     vectors.name = "kept"
     window.layers.move(len(window.layers) - 1, 0)
-    assert names()[:2] == ["kept rims", "kept"]
+    assert names()[:2] == ["rims: kept", "kept"]
     window.layers.remove(vectors)
-    assert "kept rims" not in names()
+    assert "rims: kept" not in names()
 
     press(panel, panel.run_button)
-    assert "a flow rims" in names()
-    window.layers.remove("a flow rims")
+    assert "rims: a flow" in names()
+    window.layers.remove("rims: a flow")
     press(panel, panel.run_button)
-    assert "a flow rims" not in names()
+    assert "rims: a flow" not in names()
 
 
 def test_the_demo_opens_on_the_sample(qtbot, window, monkeypatch):

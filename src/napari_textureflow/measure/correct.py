@@ -72,7 +72,7 @@ def correct_flow(flow: Flow, *corrections: Stroke | Shape, progress: Progress = 
     flow : Flow
         Any flow in a plane. It is left as it is.
     *corrections : Stroke or Shape
-        They are applied in turn.
+        They are applied in turn. A shape that is not closed is a stroke.
     progress : callable, optional
         Called often with the fraction done. Raise `Cancelled` from it to stop.
 
@@ -96,10 +96,11 @@ def correct_flow(flow: Flow, *corrections: Stroke | Shape, progress: Progress = 
         raise ValueError("Only a flow in a plane can be corrected, and this is of a volume.")
     for one, share in equal_parts(corrections, progress):
         frames, flow = _frames(flow, one.frame), edits.with_marks(flow)
-        if isinstance(one, Shape):
+        if isinstance(one, Shape) and one.closed:
             flow = _erase(flow, one.corners(), frames)
         else:
-            flow = _follow(flow, one.vertices(), frames, share)
+            stroke = one if isinstance(one, Stroke) else Stroke(one.outline)
+            flow = _follow(flow, stroke.vertices(), frames, share)
     progress(1.0)
     return flow
 

@@ -18,6 +18,7 @@ from ..io.regions import REGION_SUFFIXES
 from .layer_flow import LayerFlow
 from .layers.opened import image_layers, region_layer
 from .layers.outputs import flow_layers, is_derived
+from .layers.pixel_size import is_from_file, layer_calibration
 from .layers.placement import LayerData, Placement, is_placed
 from .layers.record import FlowRecord
 from .layers.rims import RIMS_KEY
@@ -116,7 +117,7 @@ def on_its_image(flow: Flow, viewer: ViewerModel) -> Flow:
     without a calibration also fits a larger image.
     """
     if is_placed(flow):
-        return flow
+        return _on_calibrated_image(flow, viewer)
     size = (*flow.frame_shape, *flow.image_shape)
     images = [
         (layer.data.shape[: layer.ndim][-len(size) :], layer)
@@ -135,6 +136,16 @@ def on_its_image(flow: Flow, viewer: ViewerModel) -> Flow:
             if all(end <= side for end, side in zip(last, shape, strict=True))
         ]
     return Placement.of(fitting[0]).last_axes(len(size)).place(flow) if fitting else flow
+
+
+def _on_calibrated_image(flow: Flow, viewer: ViewerModel) -> Flow:
+    """Scale a flow whose layer lay on bare pixels, if its image's layer has since got their size."""
+    placement = Placement.of_flow(flow)
+    for image in [] if placement.is_calibrated else _images(viewer):
+        if image.data.shape[image.ndim - 2 : image.ndim] == flow.image_shape:
+            size = layer_calibration(image) if is_from_file(image) else None
+            return placement.calibrated(size.pixel_size, size.unit).place(flow) if size else flow
+    return flow
 
 
 def _images(viewer: ViewerModel) -> list[Image]:

@@ -5,14 +5,15 @@ on the image's pixels are scaled with it, and so stay on them.
 """
 
 import weakref
-from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
+from napari.utils.notifications import notification_manager
 
 from ...core.geometry import PIXEL
 from ...core.units import Calibration, is_length
+from ..qt.widgets import debounced
 from .origin import holds_labels, origin_of
 from .outputs import OUTPUT_KEY
 from .placement import Placement
@@ -25,10 +26,33 @@ class Calibrator:
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.ref(viewer)
         self._given: weakref.WeakKeyDictionary[Layer, Calibration] = weakref.WeakKeyDictionary()
+        #: While napari's messages are held back: how many it had given before.
+        self._held_from: int | None = None
+        self._release_soon = debounced(self._release, 0)
+        viewer.layers.events.inserting.connect(self._hold)
         viewer.layers.events.inserted.connect(self._update, position="first")
+        viewer.layers.events.inserted.connect(self._release, position="last")
         self._update()
 
-    def _update(self, event: Any = None) -> None:
+    def _hold(self) -> None:
+        """napari warns that a new layer's units differ before a plugin can give it any."""
+        if self._held_from is None:
+            self._held_from = len(notification_manager.records)
+            notification_manager.notification_ready.block()
+            self._release_soon()  # even if adding the layer fails
+
+    def _release(self) -> None:
+        if self._held_from is None:
+            return
+        held, self._held_from = notification_manager.records[self._held_from :], None
+        notification_manager.notification_ready.unblock()
+        viewer = self._viewer()
+        units_agree = viewer is not None and viewer.layers.extent.units is not None
+        for notice in held:
+            if not (units_agree and notice.message.startswith("Inconsistent units")):
+                notification_manager.notification_ready(notice)
+
+    def _update(self) -> None:
         if (viewer := self._viewer()) is None:
             return
         layers = [
@@ -57,9 +81,10 @@ class Calibrator:
 
     def _give(self, layer: Layer, size: Calibration) -> None:
         self._given[layer] = size
-        factor = np.r_[np.ones(layer.ndim - 2), np.divide(size.pixel_size, layer.scale[-2:])]
-        layer.scale, layer.translate = layer.scale * factor, layer.translate * factor
-        layer.units = (*layer.units[:-2], size.unit, size.unit)
+        placement = Placement.of(layer)
+        placement.calibrated(
+            np.divide(size.pixel_size, placement.pixel_size).tolist(), size.unit
+        ).apply_to(layer)
 
 
 def _has_scale(layer: Layer, size: tuple[float, ...]) -> bool:

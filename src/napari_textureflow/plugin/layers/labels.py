@@ -36,6 +36,8 @@ class _Legend:
 
     meanings: dict[str, Any]
     colours: Array
+    #: What label 0 means.
+    blank: str = "no flow"
 
 
 def role_name(role: str, name: str) -> str:
@@ -58,10 +60,7 @@ def label_layers(flow: Flow, name: str) -> Iterator[LayerData]:
             # Not a DirectLabelColormap, which has napari compile a kernel in the main thread.
             "colormap": CyclicLabelColormap(colors=np.vstack([np.zeros(4), legend.colours])),
             "features": {"index": np.arange(count + 1)}
-            | {
-                key: ["none" if role == MARKS else "no flow", *values]
-                for key, values in legend.meanings.items()
-            },
+            | {key: [legend.blank, *values] for key, values in legend.meanings.items()},
             "metadata": {
                 METADATA_KEY: FlowRecord(flow, placement, role=role, checksum=checksum(data))
             },
@@ -79,8 +78,7 @@ def _maps(flow: Flow) -> Iterator[tuple[str, tuple[AnyArray, _Legend]]]:
     if len(flow.textures) > 1:
         yield "texture", _texture(flow)
     if "corrected" in flow.fields:
-        marks = np.where(flow.erased, np.uint8(2), flow.corrected)
-        yield MARKS, (marks, _Legend({MARKS: ["corrected", "erased"]}, ColorArray(_MARK_COLOURS)))
+        yield MARKS, _marks(flow)
 
 
 def _orientation(flow: Flow) -> tuple[AnyArray, _Legend]:
@@ -112,6 +110,11 @@ def _texture(flow: Flow) -> tuple[AnyArray, _Legend]:
     names = [texture.name or f"Texture {n}" for n, texture in enumerate(flow.textures, start=1)]
     colours = np.resize(ColorArray(TEXTURE_COLOURS), (len(names), 4))
     return flow.texture.copy(), _Legend({"texture": names}, colours)
+
+
+def _marks(flow: Flow) -> tuple[AnyArray, _Legend]:
+    legend = _Legend({MARKS: ["corrected", "erased"]}, ColorArray(_MARK_COLOURS), "none")
+    return np.where(flow.erased, np.uint8(2), flow.corrected), legend
 
 
 def _as_labels(values: AnyArray, most: int) -> AnyArray:

@@ -55,7 +55,7 @@ def relaxed_name(name: str) -> str:
     return f"{name} relaxed"
 
 
-def hide_flows(viewer: ViewerModel, placement: Placement, but: Vectors | None = None) -> None:
+def hide_flows(viewer: ViewerModel, placement: Placement, but: Vectors) -> None:
     """Hide the flows that lie at `placement`, and their marks, since they would cover a new one."""
     for other in viewer.layers:
         is_flow = isinstance(other, Vectors) and FlowRecord.of(other) is not None

@@ -139,6 +139,16 @@ class Placement:
         """Whether the layer says how large its pixels are."""
         return self.unit != PIXEL
 
+    def calibrated(self, pixel_size: Sequence[float], unit: str) -> Self:
+        """The same place on an image whose pixels, which were of size 1, now have this size."""
+        factor = [*[1.0] * (self.ndim - 2), *pixel_size]
+        return dataclasses.replace(
+            self,
+            scale=np.multiply(self.scale, factor).tolist(),
+            translate=np.multiply(self.translate, factor).tolist(),
+            units=[*self.units[:-2], unit, unit],
+        )
+
     def starting_at(self, frame: Sequence[int]) -> Self:
         """The placement of the part of a stack that starts at `frame`."""
         return self._resampled([*frame, 0, 0], [1] * self.ndim)

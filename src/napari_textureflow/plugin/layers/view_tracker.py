@@ -19,6 +19,7 @@ from .glyphs import Glyphs, PointSubset
 from .outputs import is_derived
 from .placement import Placement, Viewport
 from .record import FlowRecord
+from .reopened import ReopenedFlows
 from .rims import Rims
 from .selected_labels import SelectedLabels
 from .vectors import redraw
@@ -46,7 +47,7 @@ class _ViewTracker:
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.ref(viewer)
         self._worker, self._selected_labels = Worker(), SelectedLabels(viewer)
-        self._calibrator = Calibrator(viewer)
+        self._calibrator, self._reopened = Calibrator(viewer), ReopenedFlows(viewer)
         self._reading: list[tuple[int, Hashable]] = []
         self._rims = Rims(viewer) if isinstance(viewer, Viewer) else None  # only with a window
         self._update_soon = debounced(self._update, _REST_MS)
