@@ -92,8 +92,7 @@ def correct_flow(flow: Flow, *corrections: Stroke | Shape, progress: Progress = 
     """
     if not isinstance(flow, Flow) or not all(isinstance(c, Stroke | Shape) for c in corrections):
         raise TypeError("correct_flow takes a Flow, and then each Stroke or Shape to apply to it.")
-    if flow.lattice.ndim != 2:
-        raise ValueError("Only a flow in a plane can be corrected, and this is of a volume.")
+    flow.geometry.require_plane("Correcting")
     for one, share in equal_parts(corrections, progress):
         frames, flow = _frames(flow, one.frame), edits.with_marks(flow)
         if isinstance(one, Shape) and one.closed:

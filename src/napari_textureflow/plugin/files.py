@@ -139,7 +139,7 @@ def on_its_image(flow: Flow, viewer: ViewerModel) -> Flow:
 
 
 def _on_calibrated_image(flow: Flow, viewer: ViewerModel) -> Flow:
-    """Scale a flow whose layer lay on bare pixels, if its image's layer has since got their size."""
+    """Scale a flow whose layer lay on bare pixels, if its image's layer now has their size."""
     placement = Placement.of_flow(flow)
     for image in [] if placement.is_calibrated else _images(viewer):
         if image.data.shape[image.ndim - 2 : image.ndim] == flow.image_shape:

@@ -39,6 +39,7 @@ from .settings_form import PixelSizeBox, SettingsForm
 
 _WITH_PATCH = ("method", "everywhere", "min_scale", "max_scale", "ring_radius")
 _WITHOUT_PATCH = ("mode", "fibre_size", "window", "narrowest_window")
+_FOR_VOLUMES = ("structure", "axial_blur")
 _NO_PATCH = "none: follow fibres"
 _TO_DISK = "Run to disk…"
 
@@ -49,7 +50,7 @@ class EstimateFlow(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self._previewed: object = None
-        self.settings = SettingsForm(Settings.model_fields.keys() - RELAXATION)
+        self.settings = SettingsForm(Settings.model_fields.keys() - {*RELAXATION, *_FOR_VOLUMES})
         self._make_inputs()
         self._make_buttons()
         self.result = ResultBox(self)

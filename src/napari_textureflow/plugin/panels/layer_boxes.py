@@ -60,7 +60,8 @@ class LayerBox(NarrowComboBox):
     ) -> None:
         def choices(_: object) -> Sequence[tuple[str, Any]]:
             layers = [one for one in viewer.layers if isinstance(one, kinds) and accepts(one)]
-            named = [(one.name, one) for one in sorted(layers[::-1], key=unlikely)]
+            layers.reverse()
+            named = [(one.name, one) for one in sorted(layers, key=unlikely)]
             return [(none, None)] * bool(none) + named + offered
 
         offered: list[tuple[str, Any]] = []
