@@ -17,6 +17,7 @@ from napari_textureflow.plugin.layer_flow import flow_of
 from napari_textureflow.plugin.layers.pixel_size import TYPED_KEY, calibration_of
 from napari_textureflow.plugin.layers.placement import Viewport
 from napari_textureflow.plugin.panels.analyze.inputs import AnalysisInput
+from napari_textureflow.plugin.panels.analyze.options import Options
 from napari_textureflow.plugin.panels.estimate import EstimateFlow
 from napari_textureflow.recipe import Recipe
 from napari_textureflow.vectors import flow_from_vectors
@@ -159,7 +160,9 @@ def test_rois_lie_on_their_image_and_keep_their_names(viewer, tmp_path, position
     (shapes,) = viewer.open(tmp_path / "RoiSet.zip", plugin=None)
     shapes.add_rectangles([shapes.data[0][[0, 2]]] if shapes.ndim == 2 else [shapes.data[0]])
     flow = files.on_its_image(tf.Flow.from_angles(image.data), viewer)
-    table = tf.summarize(flow, AnalysisInput.of(flow, "", shapes, Viewport.of(viewer)).labels)
+    table = tf.summarize(
+        flow, AnalysisInput.of(flow, "", shapes, Options(), Viewport.of(viewer)).labels
+    )
     last = table[table["frame"] == 1]
     assert list(zip(last["label"], last["area"], strict=True)) == [
         ("cell", 400),
