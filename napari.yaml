@@ -16,6 +16,9 @@ contributions:
     - id: napari-textureflow.analyze
       title: Analyze flow
       python_name: napari_textureflow.plugin.panels.analyze:Analyze
+    - id: napari-textureflow.study
+      title: Study
+      python_name: napari_textureflow.plugin.panels.study:StudyPanel
     - id: napari-textureflow.surface
       title: Flatten and retexture
       python_name: napari_textureflow.plugin.panels.surface:SurfacePanel
@@ -74,6 +77,9 @@ contributions:
       tabify: true
     - command: napari-textureflow.analyze
       display_name: Analyze
+      tabify: true
+    - command: napari-textureflow.study
+      display_name: Study
       tabify: true
     - command: napari-textureflow.surface
       display_name: Flatten and retexture

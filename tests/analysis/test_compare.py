@@ -60,6 +60,13 @@ def test_more_frames_or_cells_of_the_same_images_are_no_more_evidence(table):
     pd.testing.assert_frame_equal(tf.compare(film, "value"), tf.compare(table, "value"))
 
 
+def test_rows_without_a_value_are_counted(table):
+    table = table.reset_index(drop=True)
+    table.loc[[0, 1, len(table) - 1], "value"] = np.nan, np.inf, np.nan
+    pair = tf.compare(table, "value").iloc[0]
+    assert (pair.missing_a, pair.missing_b, pair.note) == (2, 1, "")
+
+
 def test_scenes_are_images_and_animals_are_means_of_images(table):
     scenes = table.assign(scene=table.file, file="all.lif")
     pd.testing.assert_frame_equal(tf.compare(scenes, "value"), tf.compare(table, "value"))

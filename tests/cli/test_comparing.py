@@ -1,5 +1,6 @@
 """From folders of conditions to a test, figures and a report."""
 
+import itertools
 import re
 import shutil
 from pathlib import Path
@@ -33,14 +34,18 @@ def test_the_sample_study_gives_its_known_answers():
         "order_parameter.png",
         "order_parameter.svg",
     }
+    assert "holds no images" in run("estimate t-comparison -o more", status=2)
     assert "is not empty" in run("sample sample", status=2)
 
 
 def test_the_command_and_the_api_agree_and_names_stay_text():
     write_images({"=a<b>&": 170, "$x_$": 10}, count=3)
-    Path("in/$x_$/broken.tif").write_text("no image")
-    run("estimate in -o flows", status=1)
-    run("summarize flows -o t.csv --compare --report --column mean_angle")
+    write("in/$x_$/bare.tif", stripes(90, (48, 48)))
+    for name, folder in itertools.product(["0", "1", "2", "bare"], ["=a<b>&", "$x_$"]):
+        write(f"cells/{folder}/{name}.tif", np.full((48, 48), name != "bare", np.uint8))
+    run("estimate in -o flows")
+    output = run("summarize flows -o t.csv --labels cells --compare --report --column mean_angle")
+    assert "bare.tif has no labelled region" in output
     saved = pd.read_csv("t-comparison.csv").iloc[0]
     assert (saved.condition_a, saved.condition_b, saved.n_a) == ("$x_$", "'=a<b>&", 3)
     assert saved.difference == pytest.approx(-20, abs=0.5)
@@ -49,9 +54,9 @@ def test_the_command_and_the_api_agree_and_names_stay_text():
     page = Path("t-report.html").read_text(encoding="utf-8")
     assert "=a<b>" not in page
     assert "=a&lt;b&gt;&amp;/2.tif" in page
-    assert page.count("data:image/jpeg") == 6
+    assert page.count("data:image/jpeg") == 7
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
-    assert "In 6 images, the orientation of fibres was measured" in page
+    assert "In 7 images, the orientation of fibres was measured" in page
 
 
 def test_subfolders_are_animals_only_if_the_user_says_so():
@@ -80,6 +85,15 @@ def test_conditions_that_swap_names_are_listed_under_their_new_ones(names):
     assert "2 of the images have moved" in run("summarize flows -o t.csv")
     table = pd.read_csv("t.csv")
     assert dict(zip(table.condition, np.round(table.mean_angle), strict=True)) == {"b": 20, "a": 70}
+
+
+def test_volumes_are_compared_by_their_own_columns():
+    flow = tf.estimate_volume(np.stack([stripes(30, (16, 16))] * 16), voxel_size=1)
+    for folder in "ab":
+        Path(folder).mkdir()
+        flow.save(f"{folder}/0.tflow")
+    assert "Too few" in run("summarize a b -o t.csv --compare --report --column a_xx")
+    assert "b/0.tflow" in Path("t-report.html").read_text(encoding="utf-8")
 
 
 def test_an_image_that_changed_after_it_was_measured_is_named():

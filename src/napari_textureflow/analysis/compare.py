@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -20,7 +21,9 @@ FEWEST = 3
 _IMAGE = ("folder", "file", "scene")
 #: The columns that split a region into parts whose mean would stand for none of them.
 _PARTS = ("texture", "family")
-_DIRECTIONS = ("angle", "mean_angle", "reference_angle", "azimuth", "mean_azimuth")
+#: Directions that have the table's period, and those that have their own.
+_DIRECTIONS = ("angle", "mean_angle", "azimuth", "mean_azimuth")
+_PERIODS = {"reference_angle": angles.AXIAL, "heading": 360.0}
 
 
 def compare(
@@ -41,7 +44,7 @@ def compare(
         What ``textureflow summarize`` wrote, or any table with a ``file`` column. An image is
         named by ``folder``, ``file`` and ``scene`` together.
     column : str, optional
-        Any column of numbers. Rows without a finite value are left out.
+        Any column of numbers. Rows without a finite value are left out, and counted as missing.
     by : str, optional
         The column that names the condition: by default ``condition``, or else ``folder``.
     per : str, optional
@@ -97,6 +100,8 @@ class Observations:
     #: Both have the columns condition, observation (a number) and value.
     rows: pd.DataFrame
     means: pd.DataFrame
+    #: How many rows of each condition have no finite value.
+    missing: Counter[Any]
 
     @classmethod
     def of(
@@ -125,7 +130,8 @@ class Observations:
         images = _means(rows, ["condition", "observation", "image"], period)
         means = _means(images, ["condition", "observation"], period)
         conditions = list(table[by].unique())
-        return cls(column, heading(column, table), per or "image", period, conditions, rows, means)
+        title, missing = heading(column, table), Counter(table[by][~np.isfinite(values)])
+        return cls(column, title, per or "image", period, conditions, rows, means, missing)
 
     @property
     def is_circular(self) -> bool:
@@ -179,6 +185,8 @@ class Observations:
             "ci_low": difference - half_width,
             "ci_high": difference + half_width,
             "p_value": p_value,
+            "missing_a": self.missing[name_a],
+            "missing_b": self.missing[name_b],
             "per": self.per,
             "test": "Welch's t-test" + (" of mean directions" if self.is_circular else ""),
             "note": note,
@@ -198,10 +206,11 @@ def describe(pair: pd.Series) -> str:
     if pair.note:
         return f"{start}. {pair.note}" if math.isfinite(pair.difference) else str(pair.note)
     adjusted = "" if pair.p_holm == pair.p_value else f" (Holm: {pair.p_holm:.2g})"
+    missing = f" {pair.missing_b} and {pair.missing_a} rows have no value."
     return (
         f"{start} (95% CI {pair.ci_low:.3g} to {pair.ci_high:.3g}), "
         f"p = {pair.p_value:.2g}{adjusted}, n = {pair.n_b} and {pair.n_a} {pair.per}s."
-    )
+    ) + missing * bool(pair.missing_a or pair.missing_b)
 
 
 def _check(table: pd.DataFrame, column: str, by: str, per: str | None) -> None:
@@ -224,9 +233,13 @@ def _check(table: pd.DataFrame, column: str, by: str, per: str | None) -> None:
 
 
 def _period(table: pd.DataFrame, column: str) -> float:
+    if column == "axis":
+        raise ValueError(
+            "Select defects of one charge, and give the period: 360 for +1/2, 120 for -1/2."
+        )
     # Against distance, angles are to a boundary, and run from along it to across it.
     if column not in _DIRECTIONS or "distance" in table:
-        return math.inf
+        return _PERIODS.get(column, math.inf)
     periods = table["period"].dropna().unique() if "period" in table else []
     if len(periods) > 1:
         raise ValueError("These angles have different periods, so they cannot be compared.")

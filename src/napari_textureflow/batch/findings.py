@@ -58,7 +58,7 @@ class Findings:
         """Each condition's distribution of angles, in which its images count equally."""
         found = defaultdict(list)
         for one in self.images:
-            if one.distribution is not None:
+            if one.distribution is not None and len(one.distribution):
                 found[one.condition].append(one.distribution)
         # Flows of different periods have different bins.
         alike = len({tuple(one["angle"]) for each in found.values() for one in each}) == 1
@@ -93,6 +93,11 @@ class Findings:
         save_report(path, compared, self.roses, miniatures, text, warnings)
 
 
+def without_rows(images: Sequence[ImageSummary]) -> list[str]:
+    """A warning for each image that is in no table, since its labels are empty."""
+    return [f"{one.image} has no labelled region." for one in images if one.table.empty]
+
+
 def labels_in(path: Path, flow: Flow, *, lines: bool = False) -> Labels:
     """The regions of a flow that a file holds: an image of labels, or outlines and `lines`."""
     if path.suffix.lower() in REGION_SUFFIXES:
@@ -109,15 +114,22 @@ def pooled_distribution(flow: Flow, labels: Labels, progress: Progress = silent)
     return _mean(angle_distribution(flow, labels, progress=progress))
 
 
+def rose_of(flow: Flow, labels: Labels, progress: Progress = silent) -> pd.DataFrame | None:
+    """`pooled_distribution`, unless the flow is a volume's, whose directions fit no rose."""
+    return None if flow.is_volume else pooled_distribution(flow, labels, progress)
+
+
 def _mean(distributions: pd.DataFrame) -> pd.DataFrame:
     return distributions.groupby("angle", as_index=False)["share"].mean()
 
 
-def _miniature(summary: ImageSummary, progress: Progress) -> bytes:
+def _miniature(summary: ImageSummary, progress: Progress) -> bytes | None:
     from ..pictures.backdrop import channels_under
     from ..pictures.miniature import miniature
 
     flow, channels = Flow.load(summary.flow), None
+    if flow.is_volume:
+        return None
     with suppress(OSError, ValueError):  # without its image, a flow is drawn on black
         file = read_image(summary.image.path, scene=summary.image.scene)
         channels = channels_under(flow, file.pixels, file.channel_axis, file.channel_names)

@@ -17,11 +17,15 @@ from ..io.regions import REGION_SUFFIXES
 
 #: The folder, in an output folder, for files that could be neither used nor replaced.
 SET_ASIDE = "textureflow-earlier"
+#: The hidden folder, beside what a command wrote, that has the checksums of it.
+RECORDS = ".textureflow"
 
 # Results, overlays, rose plots and a study's settings, which are never taken for images.
 _OWN_OUTPUT = re.compile(
     r"\.tflow(\.zarr|\.csv)?(\.png)?$|-roses/.*-rose\.png$|/textureflow-settings\.json$", re.I
 )
+# A user's folder may be named alike, so these count only beside `RECORDS`.
+_FIGURES = re.compile(r"-(comparison/[^/]*|plots/.*-\w+)\.(png|svg|pdf)$")
 _ENDING = re.compile(r"(\.ome|\.tflow)?\.[^.]*(\.gz)?$", re.I)
 _COMPANION_TAG = re.compile(r"[-_. ]((cp_)?mask|label|roi|roiset|annotation)s?$")
 
@@ -70,7 +74,7 @@ def find_images(
     keys = {(file.parent, _key(file)) for file in files if _is_image(file)}
     for file in dict.fromkeys(files):
         untagged = _COMPANION_TAG.sub("", _key(file))
-        if file not in named and _OWN_OUTPUT.search(file.as_posix()):
+        if file not in named and _is_own_output(file):
             continue
         if file not in named and not _is_image(file):
             note(f"Passed over {as_typed(file)}: it is no kind of image that can be read.")
@@ -97,7 +101,7 @@ def first_image(folder: Path, progress: Progress, *, skip: Collection[Path] = ()
     """An image in this folder or below that is not named as a mask, without opening them all."""
     for file in _files_at(folder, skip):
         progress(0.0)
-        is_other = _OWN_OUTPUT.search(file.as_posix()) or _COMPANION_TAG.search(_key(file))
+        is_other = _is_own_output(file) or _COMPANION_TAG.search(_key(file))
         if _is_image(file) and not is_other:
             with suppress(OSError, ValueError, TypeError):
                 return _images_in(file)[0]
@@ -146,7 +150,7 @@ class Companions:
         self.path, self.kind = path and absolute(path), kind
         self.files = [self.path] if self.path else []
         if self.path and _is_folder(self.path):
-            files = [f for f in _files_at(self.path) if not _OWN_OUTPUT.search(f.as_posix())]
+            files = [f for f in _files_at(self.path) if not _is_own_output(f)]
             drawn = [f for f in files if f.suffix.lower() in REGION_SUFFIXES]
             pictures, drawn_on = list(filter(_is_image, files)), set(map(_key, drawn))
             # Where some are named as masks, or are drawn on, the others are the images themselves.
@@ -214,6 +218,11 @@ def _is_folder(path: Path) -> bool:
     """Whether this is a folder of files, and not a Zarr."""
     markers = ("zarr.json", ".zarray", ".zgroup")
     return path.is_dir() and not any((path / marker).exists() for marker in markers)
+
+
+def _is_own_output(path: Path) -> bool:
+    in_figures = _FIGURES.search(path.as_posix()) and (path.parent / RECORDS).is_dir()
+    return bool(in_figures or _OWN_OUTPUT.search(path.as_posix()))
 
 
 def _is_image(path: Path) -> bool:

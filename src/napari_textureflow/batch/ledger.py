@@ -11,11 +11,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..core.atomic import atomic_folder, atomic_path, remove, remove_abandoned
-from .inputs import SET_ASIDE, as_typed
+from .inputs import RECORDS, SET_ASIDE, as_typed
 from .origin import checksum, digest
 from .running import Reporter
-
-_RECORDS = ".textureflow"
 
 
 class UsersFileError(ValueError):
@@ -90,7 +88,7 @@ def holding(
         raise ValueError(f"Writing {output} would change an input. Choose another output.")
     root = output if is_folder else output.parent
     _make_records(root)
-    lock = FileLock(root / _RECORDS / "lock" if is_folder else f"{_record(output)}.lock")
+    lock = FileLock(root / RECORDS / "lock" if is_folder else f"{_record(output)}.lock")
     for waited in itertools.count():
         with suppress(Timeout):
             lock.acquire(timeout=0.2)
@@ -107,10 +105,10 @@ def holding(
 
 def _record(path: Path) -> Path:
     """The hidden file that has the checksum of all that was written at `path`."""
-    return path.parent / _RECORDS / digest(path.name)[:20]
+    return path.parent / RECORDS / digest(path.name)[:20]
 
 
 def _make_records(folder: Path) -> None:
-    (folder / _RECORDS).mkdir(parents=True, exist_ok=True)
+    (folder / RECORDS).mkdir(parents=True, exist_ok=True)
     with suppress(OSError):  # whoever may write in the folder must be able to record it
-        shutil.copymode(folder, folder / _RECORDS)
+        shutil.copymode(folder, folder / RECORDS)

@@ -45,7 +45,8 @@ def _measurement(header: Header) -> str:
         details.insert(0, f"pixel size {sides} {header.unit}")
     listed = "; ".join(filter(None, [", ".join(details), "other settings at their defaults"]))
     relaxed = ", and refined by relaxation labelling" * header.relaxed
-    return f"{subject} was measured{channel}{relaxed} ({listed})"
+    corrected = ", with corrections by hand" * ("corrected" in header.fields)
+    return f"{subject} was measured{channel}{relaxed} ({listed}){corrected}"
 
 
 def _statistics(compared: Sequence[Observations]) -> list[str]:

@@ -8,7 +8,7 @@ from ..core.flow import Flow
 from ..core.progress import Progress, part
 from ..io.flows import load_header
 from .conditions import ImageNames
-from .findings import Findings, ImageSummary, labels_in, pooled_distribution
+from .findings import Findings, ImageSummary, labels_in, rose_of, without_rows
 from .inputs import Companions, Source, absolute
 from .measuring import estimate_files
 from .results import Destination, Then
@@ -43,7 +43,7 @@ def run_study(
             regions = labels_in(file, flow) if file else None
             table = summarize(flow, regions, progress=part(progress, 0.0, 0.8))
             table = names.add_to(table, image, result.relative_to(absolute(output)).as_posix())
-            rose = pooled_distribution(flow, regions, part(progress, 0.8, 1.0))
+            rose = rose_of(flow, regions, part(progress, 0.8, 1.0))
             summary = ImageSummary(image, result, file, table, rose, names.condition(image))
             summaries.append(summary)
             found(summary)
@@ -56,4 +56,6 @@ def run_study(
     )
     headers = {Source(one.flow): load_header(one.flow) for one in summaries}
     origins = [origin_of(flow, header) for flow, header in headers.items()]
-    return Findings(summaries, list(warnings_about(origins, list(headers.values()))))
+    return Findings(
+        summaries, [*warnings_about(origins, [*headers.values()]), *without_rows(summaries)]
+    )

@@ -30,7 +30,7 @@ from ..io.tables import save_table
 from ..measure.image import same_length
 from ..measure.sampling import spread
 from .conditions import ImageNames, with_animals
-from .findings import Findings, ImageSummary, labels_in, pooled_distribution
+from .findings import Findings, ImageSummary, labels_in, pooled_distribution, rose_of, without_rows
 from .inputs import Companions, Source, absolute, as_text, distinct, find_flows, relative_places
 from .ledger import Ledger, UsersFileError, holding
 from .origin import Origin
@@ -141,7 +141,7 @@ def summarize_files(
             lengths = analysis.band, analysis.reach
             for kind, save in figures(flow, image, regions, made, columns, *lengths):
                 export(f"-plots/{name}-{kind}.{analysis.plots}", save)
-        rose = pooled_distribution(flow, regions) if analysis.compare or analysis.report else None
+        rose = rose_of(flow, regions) if analysis.compare or analysis.report else None
         condition = image_names.condition(image)
         summaries.append(ImageSummary(image, source.path, file, made["summary"], rose, condition))
         for kind, table in made.items():
@@ -166,6 +166,7 @@ def summarize_files(
         warnings += warnings_about(
             [origins[one] for one in done], [headers[one] for one in done if one in headers]
         )
+        warnings += without_rows(summaries)
         for warning in warnings:
             reporter.note(warning)
         warnings += [f"{origins[one].image} failed, and is left out." for one in failed]

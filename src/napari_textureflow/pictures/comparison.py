@@ -60,7 +60,7 @@ def draw_comparison(
     if not roses:
         grid = figure.add_gridspec(1)
     elif figure.get_figwidth() < 1.5 * figure.get_figheight():
-        grid = figure.add_gridspec(2, height_ratios=(1.25, 1))
+        grid = figure.add_gridspec(2, height_ratios=(1.2, 1))
     else:
         grid = figure.add_gridspec(1, 2, width_ratios=(1, 1.5))
     colours = {name: _COLOURS[i % len(_COLOURS)] for i, name in enumerate(observations.conditions)}
@@ -96,7 +96,7 @@ def _draw_values(
             shown(rows["value"]),
             s=7,
             color=colour,
-            alpha=float(np.clip(8 / math.sqrt(len(rows) + 1), 0.08, 0.35)),
+            alpha=float(np.clip(8 / math.sqrt(len(rows) + 1), 0.08, 0.45)),
             linewidths=0,
             rasterized=len(rows) > _MOST_VECTOR_POINTS,
         )

@@ -79,6 +79,7 @@ class Table(QTableView):
         super().__init__()
         self.frame: pd.DataFrame | None = None
         self._headline: Sequence[str] = ()
+        self._names: list[str] = []
         self._model = _Model()
         self.setModel(self._model)
         self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
@@ -109,11 +110,21 @@ class Table(QTableView):
         if len(rows):
             parts = [rows] if self.frame is None else [self.frame, rows]
             self._show(pd.concat(parts, ignore_index=True), has_grown=True)
+            self._fit_names(rows)
+
+    def _fit_names(self, rows: pd.DataFrame) -> None:
+        """Widen the columns of text for new rows. Qt measures only those in view."""
+        for place, name in enumerate(self._names):
+            if name in rows and not pd.api.types.is_numeric_dtype(rows[name]):
+                longest = max(map(str, rows[name].unique()), key=len)
+                width = self.fontMetrics().horizontalAdvance(f"{longest}MM")
+                self.setColumnWidth(place, max(width, self.columnWidth(place)))
 
     def _show(self, table: pd.DataFrame | None, *, has_grown: bool) -> None:
         self.frame = table
         table = pd.DataFrame() if table is None else table
-        if not self._model.show(table, _shown(table, self._headline), has_grown=has_grown):
+        self._names = _shown(table, self._headline)
+        if not self._model.show(table, self._names, has_grown=has_grown):
             self.resizeColumnsToContents()
 
     def _row(self, index: QModelIndex) -> dict[str, Any]:

@@ -1,0 +1,161 @@
+"""Showing the image behind a row of a study, with its flow, in place of the last one."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer
+from napari.utils.colormaps import DirectLabelColormap
+from qtpy.QtCore import QTimer
+
+from ...batch.findings import ImageSummary
+from ...core.flow import Flow
+from ...io.images import read_image, read_labels
+from ...io.regions import REGION_SUFFIXES
+from ...measure.channels import Channels
+from ..layers.opened import image_layers, region_layer
+from ..layers.origin import FILE_KEY
+from ..layers.outputs import flow_layers, show_flow, show_layers
+from ..layers.placement import LayerData, Placement, Viewport
+from ..qt.jobs import Runner
+
+
+class _Opened(NamedTuple):
+    summary: ImageSummary
+    flow: Flow
+    channels: list[LayerData]
+    labels: list[LayerData]
+    vectors: list[LayerData]
+
+
+class StudyView:
+    """Keeps one of a study's images in the viewer. Layers that the user has edited stay."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.viewer, self.runner = viewer, Runner(viewer)
+        self._wanted: ImageSummary | None = None
+        self._row: Mapping[str, Any] = {}
+        self._shown: _Opened | None = None
+        self._channels: list[Layer] = []
+        self._outlines: list[Layer] = []
+        self._names: list[str] = []
+        self._steps: Iterator[None] = iter(())
+        self._timer = QTimer(self.runner.native)
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._step)
+        self._is_adding = False
+        self.runner.cancel_button.clicked.connect(self.stop)
+
+    @property
+    def busy(self) -> bool:
+        """Whether an image is being read or shown."""
+        return self.runner.busy or self._is_adding
+
+    def show(self, summary: ImageSummary, row: Mapping[str, Any]) -> None:
+        """Open the image unless it is open, and go to the row's frame and cell."""
+        self._wanted, self._row = summary, row
+        if not self.busy:
+            self._catch_up()
+
+    def stop(self) -> None:
+        """Open nothing more."""
+        self._wanted = None
+        self.runner.cancel()
+
+    def _catch_up(self) -> None:
+        if (wanted := self._wanted) is None:
+            return
+        is_there = all(layer in self.viewer.layers for layer in self._channels)
+        if self._shown and self._shown.summary is wanted and is_there:
+            self._go_to_row(self._shown.flow)
+        else:
+            self.runner.start("Opening…", lambda _: _open(wanted), self._begin)
+
+    def _begin(self, opened: _Opened) -> None:
+        if opened.summary is not self._wanted:
+            self._catch_up()
+            return
+        self._steps, self._is_adding = self._replace(opened), True
+        self._step()
+
+    def _step(self) -> None:
+        """napari takes a while over each layer, so the window gets a turn between them."""
+        is_done = True
+        try:
+            is_done = next(self._steps, True) is True
+        finally:
+            self._is_adding = not is_done
+        if not is_done:
+            self._timer.start(0)
+        else:
+            self._catch_up()
+
+    def _replace(self, opened: _Opened) -> Iterator[None]:
+        viewer, old, self._channels = self.viewer, self._channels, []
+        # The new come first: napari can crash when it draws a viewer that was just emptied.
+        for channel in opened.channels:
+            self._channels.append(viewer.add_layer(Layer.create(*channel)))
+            yield
+        outlines = opened.labels
+        if opened.summary.labels and not outlines:
+            outlines = [region_layer(opened.summary.labels, self._channels[0])]
+        self._outlines = show_layers(viewer, outlines)
+        yield
+        show_flow(viewer, opened.vectors)
+        viewer.reset_view()
+        names = [options["name"] for _, options, _ in (*outlines, *opened.vectors)]
+        for name in self._names:
+            yield
+            show_layers(viewer, [], [] if name in names else [name])
+        for layer in old:
+            yield
+            with suppress(ValueError):  # the user may have deleted it
+                viewer.layers.remove(layer)
+        self._shown, self._names = opened, names
+        viewer.reset_view()
+
+    def _go_to_row(self, flow: Flow) -> None:
+        if flow.frame_shape:
+            frame = np.ravel(np.unravel_index(self._row["frame"], flow.frame_shape)).tolist()
+            there = Placement.of_flow(flow).viewport_at(frame, Viewport.of(self.viewer))
+            self.viewer.dims.point = (*there.point[:-2], *self.viewer.dims.point[-2:])
+        for layer in self._outlines:
+            if isinstance(layer, Labels):
+                layer.selected_label, layer.show_selected_label = self._row["label"], True
+                layer.contour = 2
+
+
+def _open(summary: ImageSummary) -> _Opened:
+    """Read an image's files. Any thread may call this."""
+    flow, name = Flow.load(summary.flow), f"{summary.condition} {summary.image.stem}"
+    channels = _channels(summary, flow)
+    axes = {key: list(channels[0][1][key]) for key in ("scale", "units", "axis_labels")}
+    placement = replace(Placement.of_flow(flow), **axes)
+    labels: list[LayerData] = []
+    if summary.labels and summary.labels.suffix.lower() not in REGION_SUFFIXES:
+        data = read_labels(summary.labels)
+        options = placement.last_axes(data.ndim).as_options()
+        white = DirectLabelColormap(color_dict={None: "white", 0: "transparent"})
+        style = {"opacity": 1.0, "colormap": white}
+        labels = [(data, options | style | {"name": f"{name} labels"}, "labels")]
+    vectors = flow_layers(flow := placement.place(flow), f"{name} flow")
+    return _Opened(summary, flow, channels, labels, vectors)
+
+
+def _channels(summary: ImageSummary, flow: Flow) -> list[LayerData]:
+    """The image's layers. The channel that was measured is grey, and alone in view."""
+    path, scene = summary.image
+    file = read_image(path, scene=scene, lazy=True)
+    layers = [one for one in image_layers(path) if one[1]["metadata"][FILE_KEY][1] == scene]
+    measured = None
+    if len(layers) > 1:
+        measured = Channels(file.pixels, file.channel_names).index(flow.parameters.channel)
+    for index, (_, options, _) in enumerate(layers):
+        options["name"] = f"{summary.condition} {options['name']}"
+        options["visible"] = measured in (None, index)
+        if index == measured:
+            options |= {"colormap": "gray", "blending": "translucent_no_depth"}
+    return layers
