@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import pairwise
 
 import napari
 import numpy as np
@@ -16,6 +17,7 @@ import napari_textureflow as tf
 from napari_textureflow import demo
 from napari_textureflow.plugin import launch
 from napari_textureflow.plugin.layer_flow import flow_of
+from napari_textureflow.plugin.layers.outputs import flow_layers, show_flow
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -28,9 +30,10 @@ def window(qtbot):
     viewer.close()
 
 
-def drag(qtbot, viewer, start, end):
+def drag(qtbot, viewer, *corners):
     canvas, camera = viewer.window._qt_viewer.canvas.native, viewer.scene.camera
-    offsets = (np.linspace(start, end, 4) - camera.center[-2:]) * camera.zoom
+    legs = [np.linspace(start, end, 4)[1:] for start, end in pairwise(corners)]
+    offsets = (np.vstack([corners[0], *legs]) - camera.center[-2:]) * camera.zoom
     first, *rest = (canvas.rect().center() + QPoint(int(x), int(y)) for y, x in offsets)
     qtbot.mousePress(canvas, LEFT, pos=first)
     for point in rest:
@@ -84,6 +87,21 @@ def test_draw_estimate_relax_save_and_reopen(qtbot, window, stripes, choose_file
     reopened = window.open(path, plugin=launch.PLUGIN)[-1]
     np.testing.assert_array_equal(flow_of(reopened).angle, relaxed.angle)
     assert relax.vectors.choices[0] is reopened
+
+
+def test_a_drag_mends_a_region_and_another_erases_one(qtbot, window):
+    wrong = tf.Flow.from_angles(np.pad(np.full((12, 12), 90), 6), step=4)
+    vectors = show_flow(window, flow_layers(wrong, "a"))
+    box = window.window.add_plugin_dock_widget(launch.PLUGIN, "Relax flow")[1].corrections
+    qtbot.wait(100)
+    window.reset_view()
+    qtbot.mouseClick(box.stroke_button.native, LEFT)
+    drag(qtbot, window, (48, 30), (48, 66))
+    qtbot.waitUntil(lambda: bool(flow_of(vectors).corrected.sum() == 144), timeout=PATIENCE_MS)
+    assert angle_error(flow_of(vectors).angle, 0).max() < 1
+    qtbot.mouseClick(box.erase_button.native, LEFT)
+    drag(qtbot, window, (4, 4), (4, 20), (20, 20), (20, 4))
+    qtbot.waitUntil(lambda: bool(flow_of(vectors).erased.sum() == 16), timeout=PATIENCE_MS)
 
 
 def test_the_colours_on_screen_follow_the_result(qtbot, window, press, stripes):

@@ -79,6 +79,12 @@ def test_a_stroke_crosses_gaps_but_leaves_background():
     assert flow.signal[30, 33] == 2
 
 
+def test_a_stroke_fills_the_erased_region_that_it_lies_in(wrong):
+    flow = tf.correct_flow(wrong, SQUARE, tf.Shape([(8, 3), (3, 8)], closed=False))
+    assert (flow.corrected.sum(), flow.erased.sum()) == (64, 0)
+    np.testing.assert_allclose(flow.angle[2:10, 2:10], 45, atol=0.01)
+
+
 def test_a_stroke_is_physical_and_has_a_head():
     flow = tf.Flow.from_angles(np.full((20, 20), 45), period=360).replace(pixel_size=(2, 1))
     flow = tf.correct_flow(flow, tf.Stroke([(5, 18), (13, 2)]))
@@ -120,8 +126,10 @@ def test_a_patch_matched_a_quarter_turn_off_gets_its_true_warp():
     true = np.zeros((60, 60, 2, 2)) + np.array([[1.5, 0.4], [0, 0.8]])
     true[..., 1, 0] = (ROWS - 30) / 150
     flow = flow_with(np.where(DISC[..., None, None], true @ [[0, -1], [1, 0]], true))
+    flow = with_fields(flow, spacing=np.where(DISC, 9, 4), cross_spacing=np.where(DISC, 4, 9))
     mended = tf.correct_flow(flow, tf.Stroke([(30, 24), (31, 36)]))  # five degrees off
     np.testing.assert_allclose(mended.warp, true, atol=1e-4)
+    assert (mended.spacing == 4).all()
     assert angle_error(mended.cross_angle, flow_with(true).cross_angle).max() < 0.01
 
 

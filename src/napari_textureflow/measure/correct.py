@@ -65,7 +65,8 @@ def correct_flow(flow: Flow, *corrections: Stroke | Shape, progress: Progress = 
     """Make a flow follow strokes, and erase regions of it.
 
     A `Stroke` turns the coherent region that it lies in or, where families cross, keeps the one
-    that it runs along. A `Shape` is erased: it becomes background. No other point changes.
+    that it runs along. A `Shape` is erased: it becomes background, until a stroke is drawn in it.
+    No other point changes.
 
     Parameters
     ----------
@@ -174,7 +175,20 @@ def _changes(
     angle = np.where(np.arange(len(under["angle"]))[:, None] == choice.rank, choice.angle, np.nan)
     yield choice.point, edits.redirected(take(choice.point), angle, flow)
     gaps = ~has_flow & (under["signal"] != 0)
+    if under["erased"].mean() > 0.5:
+        region, nearest = _erased_around(fields["erased"], points)
+        yield region, edits.drawn(take(region), tangent[nearest], flow, fields)
     yield points[gaps], edits.drawn(take(points[gaps]), tangent[gaps], flow, fields)
+
+
+def _erased_around(erased: Array, points: Array) -> tuple[Array, Array]:
+    """The points of the erased regions that hold some of `points`, and the nearest to each."""
+    regions = ndimage.label(erased, np.ones((3, 3)))[0]
+    region = np.flatnonzero(erased & np.isin(regions, regions.flat[points]))
+    stroke, places = (
+        np.column_stack(np.unravel_index(one, erased.shape)) for one in (points, region)
+    )
+    return region, spatial.KDTree(stroke).query(places)[1]
 
 
 def _under(path: Array, lattice: Lattice) -> tuple[Array, Array]:

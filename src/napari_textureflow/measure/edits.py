@@ -51,6 +51,7 @@ def write_points(flow: Flow, index: Index, points: Fields) -> Flow:
 
 def erased(fields: Fields, where: Array) -> Fields:
     """The fields, with background in place of the points `where`."""
+    where = where & (fields["signal"] != 0)
     result = {}
     for name, values in fields.items():
         field = FIELDS[name]
@@ -76,6 +77,8 @@ def redirected(points: Fields, angle: Array, flow: Flow) -> Fields:
         new |= {"kappa_t": kappa.real, "kappa_n": kappa.imag}
     if "skew" in points:
         new |= warps.turned(points, old, angle)
+    if "crossing" in points:
+        new |= _families(points, angle, new["crossing"])
 
     weight = np.fmax(points.get("strength", points["confidence"]), 1e-6) * np.isfinite(old)
     shares = weight / weight.sum(axis=0)
@@ -123,6 +126,19 @@ def drawn(points: Fields, angle: Array, flow: Flow, around: Mapping[str, Array])
     for name in new.keys() & given:
         new[name][0 if FIELDS[name].per_direction else ...] = given[name]
     return new
+
+
+def _families(points: Fields, angle: Array, crossing: Array) -> Fields:
+    """A patch's two families of lines. They swap where the `angle` is now the second's."""
+    swaps = abs(angles.difference(angle, points["angle"] + points["crossing"])) < 0.01
+    crossing = np.where(swaps, angles.AXIAL - points["crossing"], crossing)
+    changed = {"crossing": crossing}
+    if "shear" in points:
+        changed["shear"] = abs(90 - crossing)
+    if "cross_spacing" in points:
+        pair = np.stack([points["spacing"], points["cross_spacing"]])
+        changed["spacing"], changed["cross_spacing"] = np.where(swaps, pair[::-1], pair)
+    return changed
 
 
 def _typical(values: Array) -> float:

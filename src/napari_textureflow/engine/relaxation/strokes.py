@@ -155,7 +155,10 @@ class _Network:
         nodes = rank * self.size + point
         if self.crossing is not None:
             off = angles.difference(self.angle[nodes] + self.crossing[nodes], angle)
-            angle = np.where(abs(off) < self.tolerance[nodes], angle + off, angle)
+            is_near = abs(off) < self.tolerance[nodes]
+            # The second family was not sought on its own, so the stroke must be closer to it.
+            if 2 * np.count_nonzero(abs(off) < self.tolerance[nodes] / 2) > len(off):
+                angle = np.where(is_near, angle + off, angle)
         return Choice(point, rank, np.where(agrees, self.angle[nodes], angle))
 
     @cached_property

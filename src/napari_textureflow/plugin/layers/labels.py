@@ -64,8 +64,8 @@ def label_layers(flow: Flow, name: str) -> Iterator[LayerData]:
             "metadata": {
                 METADATA_KEY: FlowRecord(flow, placement, role=role, checksum=checksum(data))
             },
-            # napari would read the labels of a flow on disk in the main thread.
-            "visible": role == MARKS and not flow.is_lazy,
+            # napari would read the labels of a whole slide in the main thread.
+            "visible": role == MARKS and len(levels) == 1,
             "opacity": 0.3 if role == MARKS else 0.7,
         }
         yield data, options, "labels"

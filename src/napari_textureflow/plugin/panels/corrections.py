@@ -57,7 +57,8 @@ class CorrectionBox(Box):
         self.erase_button = panel.button(
             "Erase",
             partial(self.draw, erase=True),
-            "Drag around a region. It becomes background, and leaves every table.",
+            "Drag around a region. It becomes background, and leaves every table.\n"
+            "A stroke that is then drawn in it fills it again.",
         )
         self.undo_button = panel.button("Undo", self.undo, "Take back the last stroke or erasure.")
         self.undo_button.enabled = False
