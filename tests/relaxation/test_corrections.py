@@ -36,6 +36,7 @@ def test_one_stroke_mends_its_region_and_nothing_else(wrong, mended):
     assert mended.erased.sum() == mended.background.sum() == 64
     assert_same(wrong, mended, ~(DISC | mended.erased))
     assert not wrong.corrected.any()
+    assert tf.summarize(mended).corrected_share.item() == (DISC.sum() + 64) / DISC.size
 
 
 def test_grouping_the_directions_keeps_the_edge(wrong, monkeypatch):

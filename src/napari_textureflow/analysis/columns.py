@@ -31,6 +31,7 @@ _COLUMNS = {
     "area": Column(_AREA, "The area that this row covers."),
     "signal_share": Column("", "The share of the area that is not background."),
     "flow_share": Column("", "The share of the area that has a direction."),
+    "corrected_share": Column("", "The share of the area that was corrected or erased by hand."),
     "mean_angle": Column("°", "The mean direction, counter-clockwise from the x axis."),
     "mean_angle_ci95": Column("°", "Half the width of the mean angle's 95% interval."),
     "spread": Column("°", "The circular standard deviation of the angles."),

@@ -146,6 +146,7 @@ def _totals(block: Block, weights: Weights, extents: Extents) -> dict[str, Array
     totals = {
         "signal": block.total((weights.signal > 0) | np.isfinite(flow.angle)),
         "flow": block.total(weights.has_flow),
+        "corrected": block.total(flow.corrected | flow.erased),
         "measured": block.total(weights.measured),
         "directed": block.total(weights.directed),
         "shares": block.total(weights.shares.sum(axis=0)),
@@ -211,6 +212,7 @@ def _statistics(frame: Frame, blocks: Sequence[_Sums], reference: Reference) -> 
         "area": extents.pixels * pixel_area,
         "signal_share": ratio(totals["signal"], extents.pixels),
         "flow_share": ratio(totals["flow"], extents.pixels),
+        "corrected_share": ratio(totals["corrected"], extents.pixels),
         "mean_angle": angle,
         "mean_angle_ci95": half_widths(totals["parts"], sizes, lengths, strips)
         * np.where(np.isnan(angle), np.nan, degrees),
