@@ -69,6 +69,15 @@ def test_a_new_run_leaves_a_corrected_flow(qtbot, viewer, panel, draw):
     assert not viewer.layers["corrections: a"].visible
 
 
+def test_a_stroke_off_the_flow_is_removed_and_holds_up_no_other(qtbot, viewer, panel, draw):
+    box = panel.corrections
+    show_flow(viewer, flow_layers(WRONG, "a"))
+    draw(box.stroke_button, [(-50, 0), (-50, 30)])
+    qtbot.waitUntil(lambda: not box.undo_button.enabled)
+    assert "outside the flow" in box.runner.message.value
+    assert draw(box.stroke_button, STROKE).corrected.sum() == SQUARE.sum()
+
+
 def test_a_stroke_holds_for_its_own_frame(viewer, panel, draw):
     show_flow(viewer, flow_layers(tf.Flow.from_angles([WRONG.angle] * 3, step=4), "film"))
     flow = draw(panel.corrections.stroke_button, [(1, *place) for place in STROKE])

@@ -165,8 +165,8 @@ def _changes(
     """The flat indices and the new values of what a stroke changes in one plane of `flow`."""
 
     def take(chosen: Array) -> Fields:
-        place = np.unravel_index(chosen, fields["signal"].shape)
-        return {name: values[(..., *place)] for name, values in fields.items()}
+        rows, cols = np.unravel_index(chosen, fields["signal"].shape)
+        return {name: values[..., rows, cols] for name, values in fields.items()}
 
     under = take(points)
     has_flow = np.isfinite(under["angle"][0])
@@ -204,5 +204,5 @@ def _under(path: Array, lattice: Lattice) -> tuple[Array, Array]:
     places = np.unique(near[((near >= 0) & (near < lattice.shape)).all(axis=-1)], axis=0)
     distance, sample = spatial.KDTree(samples).query(places)
     if not (covered := distance <= STROKE_WIDTH / 2).any():
-        raise ValueError("The stroke lies outside the flow. Give it in the image's pixels.")
+        raise ValueError("The stroke lies outside the flow. Draw it on the image.")
     return places[covered], heading[sample[covered]] * lattice.step

@@ -66,7 +66,7 @@ def redirected(points: Fields, angle: Array, flow: Flow) -> Fields:
     A direction takes its fibres with it, and its warp keeps its foreshortening.
     """
     old, kept = points["angle"], np.isfinite(angle)
-    periods = np.float32([flow.period, *(one.period for one in flow.textures)])
+    periods = np.array([flow.period, *(one.period for one in flow.textures)], np.float32)
     angle = angle.astype(np.float32)
     wrapped = angles.wrap(angle, periods.take(points.get("texture", 1)))
     new = points | {"angle": wrapped, "corrected": np.ones_like(points["corrected"])}
@@ -99,7 +99,7 @@ def redirected(points: Fields, angle: Array, flow: Flow) -> Fields:
         if (field := FIELDS[name]).per_direction:
             values = np.take_along_axis(np.where(kept, values, field.missing), ranks, axis=0)
         new[name] = values.astype(field.dtype)
-    return erased(new, ~kept.any(axis=0))
+    return erased(new, np.asarray(~kept.any(axis=0)))
 
 
 def drawn(points: Fields, angle: Array, flow: Flow, around: Mapping[str, Array]) -> Fields:

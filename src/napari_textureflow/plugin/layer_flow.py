@@ -104,7 +104,7 @@ class LayerFlow:
     def _usable(self) -> Array:
         """Which vectors have a place and a direction."""
         displacement = self.vectors[:, 1]
-        usable: Array = np.isfinite(self.vectors).all(axis=(1, 2)) & displacement.any(axis=1)
+        usable = np.asarray(np.isfinite(self.vectors).all(axis=(1, 2)) & displacement.any(axis=1))
         lengths = abs(displacement[usable])
         if (lengths[:, :-2] > 1e-6 * lengths.max(axis=1, keepdims=True)).any():
             raise ValueError(

@@ -92,8 +92,10 @@ class _Network:
         self.texture = fields.get("texture", np.ones(shape, np.uint8)).ravel()
         by_texture = [periods[0], *periods]
         shrink = [LabelSpace.of(period, (1, 1)).shrink for period in by_texture]
-        self.period = np.float32(by_texture).take(self.texture)
-        self.tolerance = np.float32(shrink).take(self.texture) * math.degrees(DUPLICATE_TURN)
+        self.period = np.array(by_texture, np.float32).take(self.texture)
+        self.tolerance = np.array(shrink, np.float32).take(self.texture) * math.degrees(
+            DUPLICATE_TURN
+        )
 
     def apart(self, nodes: Array, first: Array, second: Array) -> Array:
         """The turn between two angles at these nodes. Under 1, they are one flow."""
@@ -239,5 +241,5 @@ class _Network:
         inside = leaves < count
         one, other = nodes[enters[inside]], nodes[leaves[inside]]
         breaks = self._affinity(one, self.angle[one], other) == 0
-        change += _BREAK * np.bincount(leaves[inside], breaks, count + 1)
+        change = change + _BREAK * np.bincount(leaves[inside], breaks, count + 1)
         return np.asarray(change.cumsum()[:count])

@@ -56,4 +56,4 @@ def drawn_corrections(
 def key_of(correction: Stroke | Shape) -> Hashable:
     """A value that changes whenever a correction does."""
     places = correction.path if isinstance(correction, Stroke) else correction.outline
-    return type(correction), correction.frame, np.asarray(places).tobytes()
+    return isinstance(correction, Stroke), correction.frame, np.asarray(places).tobytes()

@@ -32,6 +32,7 @@ class _Stamp(NamedTuple):
 
 def flow_layers(flow: Flow, name: str) -> list[LayerData]:
     """napari's layer data for a flow, the vectors last. Any thread may call this."""
+    flow.geometry.require_plane("The window")
     return [*label_layers(flow, name), vector_layer(flow, name, Viewport())]
 
 

@@ -48,7 +48,7 @@ class Rims:
             layer.events.connect(self._update_soon)
             rims = self._rims.get(layer)
             with keeping_selection(viewer):
-                if rims is None and layer.visible:
+                if rims is None and layer.visible and len(layer.data):
                     self._rims[layer] = viewer.add_layer(_empty_rims(layer))
                 elif rims is not None and rims in layers and rims.visible and not layer.visible:
                     layers.remove(self._rims.pop(layer))

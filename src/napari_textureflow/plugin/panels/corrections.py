@@ -128,29 +128,45 @@ class CorrectionBox(Box):
         drawing.count = drawing.shapes.nshapes
         self.undo_button.enabled = drawing.count > 0
         now, viewport = LayerFlow.of(drawing.vectors), Viewport.of(self._viewer)
-        with self.runner.reporting():
-            wanted = drawn_corrections(
-                drawing.shapes, now.placement, drawing.flow.frame_shape, viewport
-            )
-            keys, done = tuple(map(key_of, wanted)), len(drawing.applied)
-            source, rest = now, wanted[done:]
-            if keys[:done] != drawing.applied:
-                source, rest = replace(drawing.start, placement=now.placement), wanted
+        frames = drawing.flow.frame_shape
+        try:
+            wanted = drawn_corrections(drawing.shapes, now.placement, frames, viewport)
+        except ValueError as error:
+            self._refuse(error)
+            return
+        keys, done = tuple(map(key_of, wanted)), len(drawing.applied)
+        if keys == drawing.applied:
+            self.runner.cancel()
+            return
+        source, rest = now, wanted[done:]
+        if keys[:done] != drawing.applied:
+            source, rest = replace(drawing.start, placement=now.placement), wanted
 
-            def work(progress: Progress) -> Result:
+        def work(progress: Progress) -> Result | ValueError:
+            try:
                 flow = correct_flow(source.flow(), *rest, progress=progress)
-                return Result.of(flow, now.name, viewport, now.record.patches if now.record else ())
+            except ValueError as error:
+                return error
+            return Result.of(flow, now.name, viewport, now.record.patches if now.record else ())
 
-            def show(result: Result) -> None:
-                before = drawing.flow
-                drawing.flow, drawing.applied = result.flow, keys
-                self._result.present(result, into=drawing.vectors)
-                if rest and source is now and _is_unchanged(before, result.flow):
-                    self.runner.message.say(
-                        "Nothing changed: the flow already runs that way, or there is none there."
-                    )
+        def show(result: Result | ValueError) -> None:
+            if isinstance(result, ValueError):
+                self._refuse(result)
+                return
+            before, drawing.flow, drawing.applied = drawing.flow, result.flow, keys
+            self._result.present(result, into=drawing.vectors)
+            if source is now and _is_unchanged(before, result.flow):
+                self.runner.message.say(
+                    "Nothing changed: the flow already runs that way, or there is none there."
+                )
 
-            self.runner.start("Correcting…", work, show, needs=[drawing.vectors])
+        self.runner.start("Correcting…", work, show, needs=[drawing.vectors])
+
+    def _refuse(self, error: ValueError) -> None:
+        """Say why, and remove a new shape that failed, since it would hold up all that follow."""
+        if self._drawing is not None and self._drawing.count > len(self._drawing.applied):
+            self.undo()
+        self.runner.message.say(str(error), warning=True)
 
 
 def _is_ours(layer: Layer) -> bool:
