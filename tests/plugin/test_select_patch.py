@@ -56,7 +56,7 @@ def test_shapes_are_one_texture_until_another_is_started(viewer, open_panel, pre
     estimate = open_panel(EstimateFlow)
     press(estimate, estimate.run_button)
     assert len(flow_of(estimate.result.layer).textures) == 2
-    assert any(layer.name.endswith("flow texture") for layer in viewer.layers)
+    assert any(layer.name.startswith("texture: ") for layer in viewer.layers)
 
 
 @pytest.mark.parametrize(
