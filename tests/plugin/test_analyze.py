@@ -249,6 +249,8 @@ def test_defects_lie_on_the_image_with_their_axes(viewer, panel, add_flow, settl
     points = viewer.layers["defects: flow"]
     centre = viewer.layers["image"].data_to_world((63.5, 63.5))
     assert points.data_to_world(points.data[0]) == pytest.approx(centre, abs=0.5)
+    points.selected_data = {0}
+    points.remove_selected()
     assert points.features["charge"].tolist() == [charge]
     assert len(viewer.layers["defect axes: flow"].data) == rays
     assert panel.flow.layer.name == "flow"

@@ -93,7 +93,7 @@ def draw_rose(
     limit = limit or 1.1 * bins.share.max() or 1
     rings = np.asarray(MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(0, limit))
     is_small = axes.bbox.width / axes.figure.dpi < 15 * font_size / 72
-    rings = rings[(rings > 0) & (rings <= limit)][-1 if is_small else -2 :]
+    rings = rings[(rings > 0) & (rings < 0.85 * limit)][-1 if is_small else -2 :]
     axes.set_yticks(np.sqrt(rings), [_percent(ring) for ring in rings], ha="center", va="center")
     compass = np.array([0, 90, 180, -90 if centred else 270])
     axes.set_xticks(np.radians(compass % 360), [f"{_signed(one, 'd')}°" for one in compass])

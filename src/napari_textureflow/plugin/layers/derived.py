@@ -17,11 +17,6 @@ from .placement import LayerData, Placement
 _SOURCE_KEY = "image"
 
 
-def layer_name(role: str, flow_name: str) -> str:
-    """A name that starts with what tells it apart, since napari cuts long ones in the middle."""
-    return f"{role}: {flow_name}"
-
-
 def in_layer(coordinates: Array, ndim: int) -> Array:
     """The last `ndim` coordinates, with 0 for any that are missing."""
     margins = [(0, 0)] * (coordinates.ndim - 1) + [(ndim, 0)]

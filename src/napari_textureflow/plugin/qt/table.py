@@ -182,6 +182,6 @@ def _brief(value: Any) -> str:
     if not isinstance(value, float | np.floating):
         return str(value)
     number = float(value)
-    if abs(number) >= 1000:
+    if abs(number) >= 1000 or number.is_integer():
         return f"{number:,.0f}"
     return f"{number:.1f}" if abs(number) >= 10 else f"{number:.3g}".replace("nan", "NaN")

@@ -2,20 +2,32 @@
 
 import numpy as np
 import pandas as pd
+from napari.components import ViewerModel
 from napari.utils.colormaps import Colormap
 
 from ....analysis.defects import defect_rays
 from ....core.angles import to_vector
 from ....core.flow import Flow
 from ....pictures.colours import NEGATIVE, POSITIVE
-from ...layers.derived import in_layer, layer_name
+from ...layers.derived import in_layer
+from ...layers.labels import role_name
+from ...layers.outputs import show_layers
 from ...layers.placement import LayerData, Placement
+from ...layers.rims import RIMS_KEY
 
 #: What the layers' names start with.
-DEFECT_ROLES = ("tracks", "defect axes", "defects")
+_ROLES = ("tracks", "defect axes", "defects")
 
 
-def defect_layers(flow: Flow, name: str, table: pd.DataFrame) -> list[LayerData]:
+def show_defects(viewer: ViewerModel, flow: Flow, name: str, table: pd.DataFrame) -> None:
+    """Show a table of defects, in place of the last one of this flow."""
+    obsolete = [role_name(role, name) for role in _ROLES]
+    selection = show_layers(viewer, _layers(flow, name, table), obsolete)[-1].selected_data
+    # napari's keys select and delete points even in a layer that is not editable.
+    selection.events.items_changed.connect(lambda added, _: added and selection.clear())
+
+
+def _layers(flow: Flow, name: str, table: pd.DataFrame) -> list[LayerData]:
     """Any tracks, a ray along each of a defect's axes, and a point, with its row, on each."""
     placement = Placement.of_flow(flow)
     frames = np.unravel_index(table["frame"].to_numpy(int), flow.frame_shape or (1,))
@@ -23,8 +35,7 @@ def defect_layers(flow: Flow, name: str, table: pd.DataFrame) -> list[LayerData]
     charge, size = table["charge"].to_numpy(float), max(flow.image_shape) / 70
     colours = np.where(charge > 0, POSITIVE, NEGATIVE)
     tracks, axes, points = (
-        {**placement.as_options(), "name": layer_name(role, name), "opacity": 1.0}
-        for role in DEFECT_ROLES
+        {**placement.as_options(), "name": role_name(role, name), "opacity": 1.0} for role in _ROLES
     )
     points |= {
         "ndim": placement.ndim,
@@ -40,7 +51,8 @@ def defect_layers(flow: Flow, name: str, table: pd.DataFrame) -> list[LayerData]
         "ndim": placement.ndim,
         "vector_style": "line",
         "edge_color": colours[owner] if len(owner) else POSITIVE,
-        "edge_width": size / 4,
+        "edge_width": size / 3,
+        "metadata": {RIMS_KEY: False},  # so that it gets no layer of rims
     }
     layers: list[LayerData] = [
         (np.stack([places[owner], rays], axis=1), axes, "vectors"),

@@ -19,7 +19,7 @@ from ....core.progress import Progress
 from ....io.tables import save_table, table_text
 from ....pictures.figures import FORMATS
 from ....pictures.pages import Page
-from ...layers.derived import image_of, layer_name
+from ...layers.derived import image_of
 from ...layers.outputs import show_layers
 from ...layers.patches import is_patch_layer
 from ...layers.placement import TRANSFORM_EVENTS, LayerData, Placement, Viewport
@@ -30,7 +30,7 @@ from ...qt.table import Table
 from ...qt.widgets import Box, Form, NarrowComboBox, OnShow, debounced, row
 from ..base import Panel
 from ..layer_boxes import FlowBox, LayerBox
-from .defects import DEFECT_ROLES, defect_layers
+from .defects import show_defects
 from .inputs import (
     AnalysisInput,
     Measured,
@@ -358,8 +358,7 @@ class Analyze(Panel):
         self._show_selected()
         self._exports.enabled = True
         if result.defects is not None:
-            layers = defect_layers(source.flow, source.name, result.defects)
-            show_layers(self.viewer, layers, [layer_name(one, source.name) for one in DEFECT_ROLES])
+            show_defects(self.viewer, source.flow, source.name, result.defects)
         self.measuring.message.say(measure.if_empty if table.empty else result.note)
 
     def _on_pick(self, event: Any) -> None:

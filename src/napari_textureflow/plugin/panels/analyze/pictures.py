@@ -33,8 +33,8 @@ from ....pictures.maps import column_colours
 from ....pictures.pages import BOUNDARY_COLOURS
 from ....pictures.strokes import View, thin
 from ....pictures.survey import colour_survey, survey_colours
-from ...layers.derived import in_layer, layer_name, on_pixels, on_points
-from ...layers.labels import SUMMARIZED
+from ...layers.derived import in_layer, on_pixels, on_points
+from ...layers.labels import SUMMARIZED, role_name
 from ...layers.placement import LayerData, Placement, Viewport
 from ...layers.regions import full_resolution
 from .inputs import Measured
@@ -84,7 +84,7 @@ def region_layers(source: PictureInput, progress: Progress) -> list[LayerData]:
     """The coherent regions, as labels on the flow's points."""
     labels = find_regions(source.flow, progress=progress)
     return [
-        on_points(source.flow, labels, layer_name("regions", source.name), "labels", opacity=0.4)
+        on_points(source.flow, labels, role_name("regions", source.name), "labels", opacity=0.4)
     ]
 
 
@@ -95,7 +95,7 @@ def painted_layers(
     flow, table = source.flow, measured.table
     values, lattice = paint_regions(flow, measured.source.labels, table, column, progress=progress)
     unit = unit_of(column, table)
-    name = layer_name(column.replace("_", " ") + f" ({unit})" * bool(unit), source.name)
+    name = role_name(column.replace("_", " ") + f" ({unit})" * bool(unit), source.name)
     colours, limits = column_colours(table, column)
     return [_map(flow, values, name, colours, limits, lattice, opacity=_TINT)]
 
@@ -109,12 +109,12 @@ def boundary_layers(
         flow = _in_memory(flow, progress)
     reach = measured.source.options.reach
     angle, _ = map_boundary_angle(flow, labels, max_distance=reach, progress=progress)
-    name, limits = layer_name("boundary angle", source.name), (0, min(flow_period(flow), AXIAL) / 2)
+    name, limits = role_name("boundary angle", source.name), (0, min(flow_period(flow), AXIAL) / 2)
     return [_map(flow, angle, name, BOUNDARY_COLOURS, limits, opacity=_TINT)]
 
 
 def _survey(source: PictureInput, progress: Progress) -> list[LayerData]:
-    flow, name = source.flow, layer_name("survey", source.name)
+    flow, name = source.flow, role_name("survey", source.name)
     pixels = math.prod(flow.image_shape)
     if pixels <= min(_SURVEY_PIXELS_A_FRAME, _SURVEY_PIXELS // math.prod(flow.frame_shape)):
         channel_axis = -1 if source.is_colour else None
@@ -133,7 +133,7 @@ def _wheel(source: PictureInput) -> LayerData:
     origin = (down - 1) / 2, flow.image_shape[1] + across / 2
     lattice = Lattice((_WHEEL_SIDE, _WHEEL_SIDE), (down, across), origin)
     placement = Placement.of_flow(flow).of_cells(lattice).last_axes(2)
-    options = {"name": layer_name("wheel", source.name), "rgb": True, "interpolation2d": "linear"}
+    options = {"name": role_name("wheel", source.name), "rgb": True, "interpolation2d": "linear"}
     return wheel_picture(_WHEEL_SIDE, flow.period), placement.as_options() | options, "image"
 
 
@@ -153,7 +153,7 @@ def _streamlines(source: PictureInput, progress: Progress) -> list[LayerData]:
     period = min(flow_period(flow), AXIAL)
     options = {
         **placement.as_options(),
-        "name": layer_name("streamlines", source.name),
+        "name": role_name("streamlines", source.name),
         "vector_style": "line",
         "edge_color": angle_colours(from_vector(steps, flow.pixel_size), period),
         "edge_width": np.ptp(starts, axis=0).max() / 400,
@@ -171,7 +171,7 @@ def _field(
         raise ValueError(f"There is nothing to show: “{source.name}” has no {name}.")
     title = f"{name} ({flow.unit})" if power else name
     values = flow.directions[0].fields[name].reshape(flow.signal.shape) * flow.pixel_length**power
-    return [_map(flow, values, layer_name(title, source.name), "viridis", limits)]
+    return [_map(flow, values, role_name(title, source.name), "viridis", limits)]
 
 
 def _order(source: PictureInput, progress: Progress) -> list[LayerData]:
@@ -179,7 +179,7 @@ def _order(source: PictureInput, progress: Progress) -> list[LayerData]:
     flow = source.flow
     order = flow.replace(fields={**flow.fields, "signal": flow.order})
     order = _in_memory(order, progress)
-    return [_map(order, order.signal, layer_name("order", source.name), "viridis", (0, 1))]
+    return [_map(order, order.signal, role_name("order", source.name), "viridis", (0, 1))]
 
 
 def _curvature(source: PictureInput, progress: Progress, which: str) -> list[LayerData]:
@@ -192,7 +192,7 @@ def _curvature(source: PictureInput, progress: Progress, which: str) -> list[Lay
         bend, splay = (abs(one[0]) for one in curvatures(flow.frame(*index), period))
         values[index] = {"bend": bend, "splay": splay, "curvature": np.hypot(bend, splay)}[which]
         progress(0.0)
-    name = layer_name(f"{which} (rad/{flow.unit})", source.name)
+    name = role_name(f"{which} (rad/{flow.unit})", source.name)
     return [_map(flow, values / flow.pixel_length, name, "magma")]
 
 
