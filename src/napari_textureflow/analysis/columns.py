@@ -114,7 +114,7 @@ def unit_of(name: str, table: pd.DataFrame) -> str:
     unit = _COLUMNS[name].unit if name in _COLUMNS else ""
     for field, column in (("{length}", "unit"), ("{time}", "time_unit")):
         if field in unit:
-            stated = table[column].unique() if column in table else ()
+            stated = list(table[column].unique()) if column in table else []
             if len(stated) != 1:
                 return ""
             unit = unit.replace(field, short_unit(str(stated[0])))

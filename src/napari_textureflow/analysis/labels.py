@@ -167,8 +167,9 @@ def on_image_of(labels: Labels, flow: Flow) -> Flow:
 def enclosing(labels: Labels) -> Labels:
     """The labels, or None for the whole image if they are only lines, which enclose nothing."""
     shapes = [labels] if isinstance(labels, Shape) else labels
-    are_lines = isinstance(shapes, Sequence) and len(shapes) > 0
-    are_lines = are_lines and all(isinstance(one, Shape) and not one.closed for one in shapes)
+    if not (isinstance(shapes, Sequence) and shapes):
+        return labels
+    are_lines = all(isinstance(one, Shape) and not one.closed for one in shapes)
     return None if are_lines else labels
 
 

@@ -33,7 +33,9 @@ def with_frame_interval(flow: Flow, interval: float | str | None) -> Flow:
     if interval is None:
         return flow
     steps = [(axis.step, axis.unit) for axis in frame_axes(flow)] or [(1.0, "frame")]
-    steps[main_axis(flow).place] = parse_interval(interval)
+    steps[main_axis(flow).place] = step = parse_interval(interval)
+    if is_length(step[1]) and not is_length(flow.unit):
+        raise ValueError("A step in depth needs the image's pixel size too. Estimate with that.")
     return with_frame_steps(flow, steps)
 
 

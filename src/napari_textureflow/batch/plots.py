@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -30,8 +29,7 @@ def figures(
     with suppress(OSError, ValueError):  # without its image, a flow is drawn on black
         file = read_image(image.path, scene=image.scene, lazy=True)
         channels_under(flow, file.pixels, file.channel_axis, file.channel_names)
-        channels = {"channel_axis": file.channel_axis, "channel_names": file.channel_names}
-        page = replace(page, image=file.pixels, **channels)
+        page = Page(flow, file.pixels, labels, 0, file.channel_axis, file.channel_names)
     for column in columns:
         if column not in summary.select_dtypes("number"):
             raise ValueError(f"The summary has no column of numbers that is named {column!r}.")

@@ -132,7 +132,7 @@ def draw_map(
     bar = axes.figure.colorbar(tint, cax=axes.inset_axes((1.02, 0, 0.04, 1)))
     bar.set_label(label, size=PRINT_FONT_SIZE, parse_math=False)
     bar.ax.tick_params(labelsize=PRINT_FONT_SIZE)
-    bar.ax.yaxis.get_offset_text().set_size(PRINT_FONT_SIZE)
+    bar.ax.yaxis.get_offset_text().set_fontsize(PRINT_FONT_SIZE)
     bar.ax.spines[:].set_linewidth(0.6)
 
 
@@ -162,9 +162,8 @@ def draw_defects(axes: Axes, flow: Flow, defects: pd.DataFrame, frame: int) -> N
     axes.add_collection(LineCollection(list(rays), colors=_OUTLINE, linewidths=1))
     positive = here["charge"].to_numpy() > 0
     for chosen, colour, marker in ((positive, POSITIVE, "o"), (~positive, NEGATIVE, "D")):
-        axes.scatter(
-            *places[chosen].T[::-1], 18, colour, marker=marker, ec="black", lw=0.5, zorder=3
-        )
+        row, col = places[chosen].T
+        axes.scatter(col, row, 18, colour, marker=marker, ec="black", lw=0.5, zorder=3)
 
 
 def column_colours(table: pd.DataFrame, column: str) -> tuple[Colormap, tuple[float, float]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import Figure, SubFigure
 
 from ..analysis.boundary import angle_to_boundary, map_boundary_angle
 from ..analysis.columns import heading, unit_of
@@ -175,10 +175,11 @@ class Page:
         words = (f"{name} {row[name].iloc[0]:g} {unit_of(name, table)}".strip() for name in names)
         return ", ".join(words)
 
-    def _begin(self, *, ratio: float, dimming: float = 1.0) -> tuple[Figure, Axes, FigureBase]:
+    def _begin(self, *, ratio: float, dimming: float = 1.0) -> tuple[Figure, Axes, SubFigure]:
         """A figure with the image on its left, and room `ratio` times as wide for a plot."""
         figure = Figure((PAGE_INCHES, _HEIGHT), layout="constrained")
-        left, right = figure.subfigures(1, 2, width_ratios=(1, ratio))
+        grid = figure.add_gridspec(1, 2, width_ratios=(1, ratio))
+        left, right = map(figure.add_subfigure, (grid[0], grid[1]))
         axes, channels = left.add_subplot(), None
         if self.image is not None:
             channels = channels_under(self.flow, self.image, self.channel_axis, self.channel_names)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from ..core.angles import difference, wrap
@@ -45,7 +45,7 @@ def save_distribution(
 
 
 def draw_distribution(
-    figure: FigureBase,
+    figure: Figure | SubFigure,
     distribution: pd.DataFrame,
     *,
     title: str = "",

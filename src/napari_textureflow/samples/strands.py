@@ -120,7 +120,7 @@ def _render(
 
 def exposed(drawn: Array, noise: float, random: np.random.Generator) -> Array:
     """Drawn fibres as a 16-bit image, with a background and shot noise."""
-    light = _BACKGROUND + drawn
+    light: Array = _BACKGROUND + drawn
     if noise:
         light = random.poisson(light / noise**2) * noise**2
     image: Array = np.rint(_PEAK_LEVEL * light).clip(0, 65535).astype(np.uint16)

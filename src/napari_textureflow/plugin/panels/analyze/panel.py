@@ -263,12 +263,13 @@ class Analyze(Panel):
 
     def _list_pictures(self) -> None:
         self.picture_menu.clear()
-        regions = None
+        regions = QMenu("Regions by", self.picture_menu)
         for title in self.pictures():
-            menu, words = self.picture_menu, title.removeprefix("Regions by ")
-            if words != title:
-                menu = regions = regions or menu.addMenu("Regions by")
+            words = title.removeprefix("Regions by ")
+            menu = self.picture_menu if words == title else regions
             menu.addAction(words, partial(self.add_picture, title))
+        if not regions.isEmpty():
+            self.picture_menu.addMenu(regions)
 
     def _picture_input(self, flow: Flow, name: str) -> PictureInput:
         return PictureInput.of(flow, name, image_of(self.viewer, flow), Viewport.of(self.viewer))

@@ -99,7 +99,7 @@ class TrendPlot(TablePlot):
     uses_column = True
 
     def draw(self, figure: Figure, ink: str, progress: Progress) -> None:
-        choice = {"against": self.against, "selected": self.label}
+        choice: dict[str, Any] = {"against": self.against, "selected": self.label}
         draw_trend(figure, self.measured.table, self.column, **choice, ink=ink, font_size=FONT_SIZE)
 
     def save(self, path: Path, page: Page, progress: Progress) -> None:
