@@ -67,6 +67,7 @@ def images():
         ((1 + 0.1 * noise(12)) * seams, disc > 0),
         (island + 0.1 * noise(6) + 0.1 * noise(7)[:, :1], disc > 85),
         (as_jpeg(200 - 60 * island + 1.5 * noise(8)), disc > 85),
+        (np.rint(100 + ROWS / 6 + COLS / 15), disc > 0),
         (island + 0.1 * noise(9) + 0.5 * (ROWS > COLS / 3 + 20), disc > 85),
         (
             straight(np.full(3, 20.0)) + 0.02 * noise(10),
@@ -126,8 +127,16 @@ def alone():
     )
 
 
-def ones(found, _):
-    return np.ones_like(found.elements.angle)
+def trusting(which):
+    """Take every vote (0) or every length (1) for more than noise."""
+    original = fibres.beyond_chance
+
+    def changed(*arguments):
+        shares = original(*arguments)
+        shares[which][:] = 1
+        return shares
+
+    return patch.object(fibres, "beyond_chance", changed)
 
 
 WITHOUT = {
@@ -137,17 +146,17 @@ WITHOUT = {
         marks, "_remove_scan_lines", lambda plane: np.zeros(len(plane))
     ),
     "JPEG's noise floor": patch.object(marks, "_SPARSE", 0.0),
+    "The floor of rounding": patch.object(marks, "_COARSEST_ROUNDING", 0.0),
     "Clipping of dirt": patch.object(marks, "_DIRT", 0.0),
     "The test for edges": band_with(ground=lambda band: 0 * band.ground),
     "The broad swell as noise": band_with(harmonics=lambda band: 0 * band.harmonics),
     "The noise around a bend": band_with(noise_around=lambda band: band.noise),
     "The structure tensor": band_with(tensor=lambda band: 0 * band.tensor),
     "Comparing adjacent sizes": alone(),
-    "The false counts of noise": patch.object(fibres, "beyond_chance", ones),
-    "Weighing each band's votes": patch.object(fibres, "informative", ones),
+    "The false counts of noise": trusting(1),
+    "Weighing each band's votes": trusting(0),
     "Wide windows of evidence": patch.object(significance, "_PER_OCTAVE", 0.0),
-    "Less evidence among fibres": patch.multiple(significance, _AMONG_FIBRES=0, _SEVERAL=np.inf),
-    "Faint peaks as evidence": patch.object(significance, "_FAINT", 0.0),
+    "Filling in among fibres": patch.object(fibres, "_AMONG", np.inf),
     "Counted fibres as evidence": patch.object(fibres, "_CROSSED", np.inf),
     "The test for gaps": patch.object(fibres, "_GAP", 0.0),
     "The plane fit": patch.object(directions.Windows, "_unbent", lambda _, phasors, *__: phasors),

@@ -43,6 +43,33 @@ def test_no_stray_flow_lies_beyond_the_margin_of_a_bright_fibre():
     assert flow.background[distance > 22].mean() > 0.9
 
 
+def test_bare_glass_stays_empty_in_a_jpeg_that_was_resized():
+    glass = 230 - 25 * abs(streaks(256)) * (radius(256) < 60) + 1.3 * clutter(1, 256)
+    resized = Image.fromarray(as_jpeg(glass, 80)).resize((333, 333), Image.Resampling.BICUBIC)
+    flow = tf.estimate_flow(np.array(resized))
+    assert np.isfinite(flow.angle[on_lattice(flow, radius(333)) > 100]).mean() < 0.02
+
+
+def test_the_contours_of_a_rounded_slope_are_no_fibres():
+    rows, cols = np.indices((192, 192))
+    assert np.isnan(tf.estimate_flow(np.rint(rows / 6 + cols / 15)).angle).all()
+
+
+def test_the_noise_of_an_empty_field_does_not_dilute_one_fibre():
+    rows, cols = np.indices((320, 320))
+    distance = abs(rows - 0.4 * cols - 90) / np.hypot(1, 0.4)
+    flow = tf.estimate_flow(np.exp(-(distance**2) / 4) + 0.02 * clutter(0, 320))
+    assert order_parameter(flow) > 0.95
+    assert np.isfinite(flow.angle[on_lattice(flow, distance) > 15]).mean() < 0.01
+
+
+def test_fibres_in_a_long_cell_have_their_own_width():
+    rows, cols = np.indices((256, 256)) - 128
+    cell = ndimage.gaussian_filter(1.0 * (np.hypot(rows / 32, cols / 115) < 1), 1)
+    flow = tf.estimate_flow(cell * (20 + streaks(256)) + 0.3 * clutter(1, 256))
+    assert tf.summarize(flow)["mean_width"].item() < 6
+
+
 def test_a_gap_is_background_even_if_its_noise_is_not_white():
     image = stripes(60, 6) * (radius(128) > 22) + 0.1 * clutter(0, grain=0.8)
     flow = tf.estimate_flow(image, window=10, narrowest_window=2.5)

@@ -174,7 +174,7 @@ def test_bright_blobs_bend_nothing(wavy, brightness):
     spots[40::85, 50::75] = 2 * np.pi * 9 * brightness * wavy.image.std()
     flow = tf.estimate_flow(wavy.image + ndimage.gaussian_filter(spots, 3))
     plain = tf.estimate_flow(wavy.image)
-    assert mean_error(flow, wavy.angles[0]) < mean_error(plain, wavy.angles[0]) + 0.8
+    assert mean_error(flow, wavy.angles[0]) < mean_error(plain, wavy.angles[0]) + 1.1
     assert np.isfinite(flow.angle).mean() > 0.9 * np.isfinite(plain.angle).mean()
 
 

@@ -79,9 +79,9 @@ def test_a_step_is_an_edge_and_a_ridge_is_a_line():
         found = elements.find_elements(
             band_of(image + 0.02 * clutter(0), 8)[0], None, None, NO_MARKS
         )
-        lengths.append(found.length.sum() / (found.length.sum() + found.edge_length.sum()))
-    assert lengths[0] > 0.6
-    assert lengths[1] < 0.1
+        lengths.append(found.length.sum())
+    assert lengths[0] > 100
+    assert lengths[1] < 0.1 * lengths[0]
 
 
 def test_the_tensor_is_that_of_two_separable_filters():

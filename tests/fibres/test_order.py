@@ -69,7 +69,7 @@ def test_order_is_that_of_the_fibres_drawn(concentration, width, count):
 def test_a_few_bright_fibres_count_by_their_length():
     faint, bright = scattered(np.full(300, 30)), scattered(np.full(12, 120), seed=1)
     flow = tf.estimate_flow(faint + 10 * bright + 0.05 * clutter(0, 384))
-    assert order_parameter(flow) == pytest.approx(288 / 312, abs=0.12)
+    assert order_parameter(flow) == pytest.approx(288 / 312, abs=0.05)
 
 
 def test_an_image_reads_the_same_in_a_study_and_in_a_film(specimen, flow):

@@ -5,6 +5,7 @@ Harmonics add up over points, weighted by their signal, so every statistic of a 
 from the same sums.
 """
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -35,3 +36,9 @@ def of_angle(angle: Array) -> Array:
     """
     phase = np.radians(2 * np.nan_to_num(angle))
     return np.cumprod(np.broadcast_to(np.exp(1j * phase), (COUNT, *phase.shape)), axis=0)
+
+
+def cosine_power(power: int, count: int = COUNT) -> Array:
+    """The terms 0 to `count` of ``cos(t) ** (2 * power)`` as a series in ``cos(2 k t)``."""
+    terms = [math.comb(2 * power, power + k) * (2 if k else 1) for k in range(count + 1)]
+    return np.array(terms, np.float32) / 4**power

@@ -17,6 +17,7 @@ from ...compute.gaussian import TINY, blur
 from ...compute.jit import inline, kernel
 from ...compute.parallel import elementwise, in_bands
 from ...compute.regression import PlaneSums, Real, fit_plane
+from ...core import harmonics
 from ...core.arrays import Array, Floats
 
 _ORDER = 6
@@ -155,11 +156,8 @@ def strongest(phasors: Array, heights: Floats) -> Array:
 
 def _kernel(power: int) -> Floats:
     """The weights ``(PLANES, 1, 1)`` that blur votes by ``cos(turn) ** (2 * power)``."""
-    terms = [
-        2 * math.comb(2 * power, power + k) / math.comb(2 * power, power)
-        for k in range(1, _ORDER + 1)
-    ]
-    return np.array([1, *np.repeat(terms, 2), 1], np.float32)[:, None, None]
+    terms = harmonics.cosine_power(power, _ORDER)
+    return np.array([1, *np.repeat(terms[1:] / terms[0], 2), 1], np.float32)[:, None, None]
 
 
 def _turns(

@@ -19,13 +19,13 @@ _LEAST = 2.5
 #: A peak this high is half a vote for its direction.
 _HALF_VOTE = 9.0
 #: A peak is counted as a fibre from the first of these on, and in full from the second.
-_COUNTED = 4.0, 8.0
+_COUNTED = 3.0, 7.0
 #: A filter that a mask cuts in half errs as one does whose peak is twice this high.
 _CUT = 10.0
 
 #: How much of a broad swell of the log energy about a direction is taken for noise. The faint
 #: fibres of the commonest direction make one, under which the clear ones are found too easily.
-_SWELL = 1 / 3
+_SWELL = 0.5
 #: The same for what the finest band's swell has beyond the next one's. Uneven sharpness makes that.
 _UNEVEN = 1.5
 #: A line has this share of its energy left at a filter's length on both sides. A speck has not.
@@ -33,6 +33,8 @@ _CONTINUES = 0.3
 #: An edge is a peak whose amplitude the step between its two sides explains: from the first of
 #: these shares on, and wholly from the second. Far more than all of it is a slope of the ground.
 _EDGE = 0.3, 0.6
+#: A peak that is not shown to be a line is at most this much evidence for one.
+_DOUBTFUL = 0.1
 #: The tensor errs as a peak does whose ratio is its coherence squared, over this times the rest.
 _TENSOR_ERROR = 1.5
 #: Cells with less coverage are left out.
@@ -54,18 +56,14 @@ class Elements(NamedTuple):
     clarity: Floats
     #: From 0 to 1: how well its angle is known.
     vote: Floats
-    #: From 0 to 1: how unlikely it is to be noise, or to be better seen at another size.
+    #: From 0 to 1: how unlikely it is to be noise, or better seen beside it or at another size.
     evidence: Floats
     #: The same, and that it is an edge or a speck.
     line: Floats
-    #: The length of clear edge that it stands for, in pixels.
-    edge_length: Floats
-    #: The length of fibre, likewise. A fibre counts once over all the bands.
+    #: The length of fibre that it stands for, in pixels. A fibre counts once over all the bands.
     length: Floats
     #: From 0 to 1: how little the next coarser size sees of it, as of stripes' fundamental.
     fundamental: Floats
-    #: From 0 to 1: whether it is too faint to be told from an edge or a speck.
-    faint: Floats
 
 
 class NoiseFloor(NamedTuple):
@@ -183,8 +181,8 @@ def _describe(
     )
     at_finer -= _LEAST * bilinear(finer.noise, 0, *_place_in(finer, row, col))
     own_size = crest / max(crest, at_coarser, at_finer)
-    edge = _edge(band, peak, half, crest)
-    line = own_size**4 * (1 - edge) * _ramp(ends / peak.energy, 0, _CONTINUES)
+    line = own_size**4 * _ramp(ends / peak.energy, 0, _CONTINUES)
+    line *= 1 - _edge(band, peak, half, crest)
     counted = (
         _ramp(sharp * math.exp(-_SWELL * swell) * bend ** (1 / 3), *_COUNTED) * band.pitch / half
     )
@@ -197,12 +195,10 @@ def _describe(
         math.log(_wavelength(band, peak) if evidence > 0.1 else band.wavelength),
         clarity,
         clarity * math.sqrt(centred) * certainty,
-        evidence * own_size,
-        evidence * line,
-        counted * centred * edge,
+        centred * evidence * own_size,
+        centred * max(evidence * line, min(evidence * own_size, _DOUBTFUL)),
         counted * centred**3 * line * own_size**4,
         max(1 - 4 * at_coarser / peak.energy, 0.03) ** 2,
-        _ramp(bend * ratio, 4 / 3 * _HALF_VOTE, 2 / 3 * _HALF_VOTE),
     )
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ...compute.gaussian import TINY, blur, interpolate, resample
+from ...compute.gaussian import TINY, blur, interpolate, local_mean, resample
 from ...compute.parallel import parallel_map
 from ...compute.pyramid import anchored_grid
 from ...core import harmonics
@@ -18,7 +18,7 @@ from .directions import PLANES, Windows
 from .elements import find_elements
 from .histograms import BINS, Oriented, add_harmonics, histogram, over_bins, read
 from .marks import Marks
-from .significance import Found, beyond_chance, informative, per_area, significance
+from .significance import Found, beyond_chance, per_area, significance
 from .widths import measure_widths
 
 #: The wavelength that a fibre excites most, in its widths.
@@ -26,11 +26,10 @@ WAVELENGTH_PER_WIDTH = 2.2
 
 #: The coarsest band has this wavelength, in pixels, if it fits five times into the image.
 _COARSEST = 256.0
-#: The sigma, in pixels, around an element in which the typical energy of fibres is taken.
+#: The sigma, in pixels, of a point's neighbourhood.
 _AROUND = 36.0
-#: Below the typical energy, a fibre counts by this power of its own. The faintest are partly
-#: noise, and come and go with it.
-_FADING = 1 / 3
+#: A bright fibre is seldom hidden by others, so it counts less, by this power of its contrast.
+_EXPOSED = 0.25
 #: Wide fibres hide one another more, so each counts by this power of its width.
 _HIDDEN = 0.4
 #: Below this share of the typical energy, an element is mostly a leak from stronger structure.
@@ -39,6 +38,8 @@ _LEAK = 0.03
 _GAP = 0.02
 #: A point lies on a fibre if this length of one, in cells, is counted in each cell at it.
 _CROSSED = 0.1
+#: A point lies among fibres if they cover this share of its neighbourhood, as at no outer rim.
+_AMONG = 0.55
 #: A band's votes count this many times less than the next finer one's: they are a quarter as
 #: many, and are blurred more by bends.
 _COARSER_VOTES = 6
@@ -64,7 +65,7 @@ class Fibres:
         """Find the elements of fibres of every width, or of one `width` in pixels."""
         pixels, floor = marks.remove(pixels)
         #: The pixels that are neither masked nor a mark.
-        self.known: Array = np.isfinite(pixels[0])
+        self._known: Array = np.isfinite(pixels[0])
         self._grid: Callable[[float], Lattice] = partial(anchored_grid, pixels.shape[1:], centre)
         coarsest = np.clip(min(pixels.shape[1:]) / 5, FINEST, _COARSEST)
         wavelengths = [FINEST * 2**octave for octave in range(octave_of(coarsest) + 1)]
@@ -78,26 +79,31 @@ class Fibres:
             for (octave, wavelength), stage in stages
         }
         self._bands: dict[int, Found] = {}
+        self._informative: dict[int, Floats] = {}
         self._widths: dict[int, tuple[Floats, Floats]] = {}
         for (octave, band), stage in equal_parts(bands.items(), part(progress, 0.6, 1)):
             beside = bands.get(octave - 1), bands.get(octave + 1)
             elements = find_elements(band, *beside, floor(band.wavelength))
             self._bands[octave] = found = Found(elements, band.cells, band.coverage)
-            elements.length[:] *= beyond_chance(found, self._grid)
+            for_vote, for_length = beyond_chance(found, self._grid)
+            self._informative[octave] = for_vote
+            elements.length[:] *= for_length
             self._widths[octave] = measure_widths(
                 elements, band.wavelength, levels[max(octave - 1, 0)]
             )
             stage(1.0)
         #: Each element's energy over the typical energy of the fibres around it.
         self._contrast = self._contrasts()
+        #: The length of fibre that each element counts for, over the area of its cell.
+        self._density = {octave: self._densities(octave) for octave in bands}
 
     def votes(self, lattice: Lattice) -> Floats:
         """The elements' votes for their directions, as `Windows` takes them."""
 
         def add(octave: int, planes: Floats) -> None:
-            elements, cells, _ = found = self._bands[octave]
+            elements, cells, _ = self._bands[octave]
             quality = elements.vote * np.minimum(self._contrast[octave] / _LEAK, 1) ** 3
-            weights = quality * informative(found, self._grid) / np.float32(_COARSER_VOTES**octave)
+            weights = quality * self._informative[octave] / np.float32(_COARSER_VOTES**octave)
             add_harmonics(elements, weights, cells, planes[:-1])
             add_harmonics(elements, weights * quality, cells, planes[-1:])
 
@@ -125,8 +131,13 @@ class Fibres:
 
         # A bend spreads its evidence over many directions, but its fibre is counted all the same.
         counted, anything = self._at_points(lattice)
-        score = np.maximum(score, counted / _CROSSED * (heights == heights.max(axis=0)))
-        real = (score > 1) & (heights > 0) & (anything > _GAP)
+        is_highest = heights == heights.max(axis=0)
+        score = np.maximum(score, counted / _CROSSED * is_highest)
+        known = self._known_at(lattice)
+        covered = np.where(known, np.clip(score.max(axis=0) - 0.5, 0, 1), np.nan)
+        among = local_mean(covered, lattice, lattice, _AROUND, least=0.01)
+        score = np.fmax(score, among / _AMONG * is_highest)
+        real = (score > 1) & (heights > 0) & known & ((anything > _GAP) | (counted > _CROSSED))
         first = strongest(real, 1)
         real &= (length >= _WEAKEST * first(length)) | (area >= _WEAKEST * first(area))
         ranked = strongest(real, MAX_DIRECTIONS)
@@ -150,32 +161,32 @@ class Fibres:
 
         def add(octave: int, planes: Floats) -> None:
             elements, cells, _ = self._bands[octave]
-            add_harmonics(elements, self._densities(octave), cells, planes)
+            add_harmonics(elements, self._density[octave], cells, planes)
 
         planes = self._on_lattice(add, 1 + len(HARMONICS), lattice)
         has_flow = np.isfinite(angle)
-        planes *= has_flow | (planes[0] > 10 * _FAINT)
+        planes *= self._known_at(lattice) & (has_flow | (planes[0] > 10 * _FAINT))
         faint = has_flow * np.float32(_FAINT)
         signal = planes[0] + faint
         sums = planes[1::2] + np.complex64(1j) * planes[2::2] + faint * harmonics.of_angle(angle)
         return {"signal": signal, **harmonics.as_arrays(sums / (signal + TINY))}
 
+    def _known_at(self, lattice: Lattice) -> Array:
+        return self._known[np.ix_(*lattice.nearest_pixels(self._known.shape))]
+
     def _at_points(self, lattice: Lattice) -> Floats:
         """``(2, rows, cols)``: what lies at each point, per cell and in any direction.
 
-        That is the length of fibre that is counted, and the evidence for a clean line or for
-        anything as strong as the fibres around.
+        That is the length of fibre that is counted, and the evidence for anything as strong as the
+        fibres around.
         """
         found = np.zeros((2, *lattice.shape), np.float32)
         for octave, (elements, cells, coverage) in self._bands.items():
-            pitch = np.float32(cells.step[0])
-            length = elements.length / pitch
-            strong = np.maximum(elements.line, elements.edge_length / pitch)
-            strong *= np.minimum(self._contrast[octave], 1) ** 2
+            length = elements.length / np.float32(cells.step[0])
+            strong = np.minimum(self._contrast[octave], 1) ** 2
             planes = np.concatenate([np.zeros((2, *cells.shape), np.float32), coverage])
-            add_harmonics(elements, length * elements.evidence, cells, planes[:1])
-            anything = np.maximum(length * elements.clarity**2, strong)
-            add_harmonics(elements, anything, cells, planes[1:2])
+            add_harmonics(elements, elements.evidence * length, cells, planes[:1])
+            add_harmonics(elements, elements.evidence * strong, cells, planes[1:2])
             found += interpolate(per_area(planes, 1.25), cells, lattice)
         return found
 
@@ -184,7 +195,8 @@ class Fibres:
         grid = self._grid(_AROUND / 2)
         sums = np.zeros((2, *grid.shape), np.float32)
         for elements, *_ in self._bands.values():
-            weights = np.stack([elements.length * np.log(elements.energy), elements.length])
+            length = elements.length * elements.clarity**2
+            weights = np.stack([length * np.log(elements.energy), length])
             sums += histogram(elements, weights, grid, bins=1)[:, 0]
         logs, lengths = blur(sums, 2.0)
         # Where no fibre is clear enough to count, none is faint beside another.
@@ -195,12 +207,12 @@ class Fibres:
         }
 
     def _densities(self, octave: int) -> Floats:
-        """The length of fibre that each element counts for, over the area of its cell."""
         elements, cells, _ = self._bands[octave]
-        per_area = np.float32(2 ** (_HIDDEN * (octave - 1)) / cells.step[0] ** 2)
-        return np.asarray(
-            elements.length * np.minimum(self._contrast[octave], 1) ** _FADING * per_area
-        )
+        contrast = self._contrast[octave]
+        # An element that is both unclear and fainter than the fibres around is mostly noise.
+        share = contrast ** np.where(contrast < 1, 1 - elements.clarity, np.float32(-_EXPOSED))
+        hidden = 2 ** (_HIDDEN * (octave - 1))
+        return np.asarray(elements.length * share * np.float32(hidden / cells.step[0] ** 2))
 
     def _sizes(self) -> tuple[Floats, Lattice]:
         """Histograms over place and direction, and their grid.
@@ -212,13 +224,13 @@ class Fibres:
         def own(octave: int) -> tuple[Floats, Lattice]:
             (elements, cells, _), (width, rise) = self._bands[octave], self._widths[octave]
             grid, pitch = self._grid(4 * cells.step[0]), np.float32(cells.step[0])
-            length, contrast = self._densities(octave), self._contrast[octave]
+            length, contrast = self._density[octave], self._contrast[octave]
             clear = np.minimum(contrast, 1)
             # The sharpest outline is the fibre's own. Gaps and overlaps have gentler ones.
-            sharp = elements.line * np.minimum(rise**2 * contrast / elements.energy, 100) ** 3
+            sharp = length * pitch * np.minimum(rise**2 * contrast / elements.energy, 100) ** 3
             repeats = elements.evidence * clear * elements.fundamental / pitch
             weights = (
-                *(length, length * pitch, elements.line * clear * (rise > 0)),
+                *(length, length * pitch, elements.line * clear),
                 *(sharp * np.log(width), sharp, repeats * elements.log_wavelength, repeats),
             )
             sums = histogram(elements, np.stack(weights), grid) / np.float32(16)

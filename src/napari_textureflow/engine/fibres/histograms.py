@@ -130,9 +130,12 @@ def _add_harmonics(
         if weights[i] == 0:
             continue
         row, col = int(rows[i] + 0.5), int(cols[i] + 0.5)
-        phasor = np.complex64(complex(math.cos(2 * angle[i]), math.sin(2 * angle[i])))
-        term = np.complex64(weights[i])
         planes[0, row, col] += weights[i]
+        if len(planes) == 1:
+            continue
+        twice = np.float32(2) * angle[i]
+        phasor = np.complex64(complex(math.cos(twice), math.sin(twice)))
+        term = np.complex64(weights[i])
         for plane in range(1, len(planes), 2):
             term *= phasor
             planes[plane, row, col] += term.real

@@ -2,7 +2,8 @@
 
 A recorded picture has noise, so its neighbouring pixels mostly differ. What a program drew is
 exactly flat and has straight bounds, and is masked. A binary or noiseless image is flat
-throughout, and is left as it is. Scan lines and JPEG's blocks are noise of a known shape.
+throughout, and is left as it is. Scan lines, JPEG's blocks and the rounding to grey levels are noise
+of a known shape.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,6 +29,8 @@ _FREQUENCIES = 9
 _DIRT = 1.0
 #: What JPEG leaves of noise is sparse. It misleads as this many times its variance would.
 _SPARSE = 6.0
+#: Grey levels that lie farther apart, in deviations of the image, are counts or classes.
+_COARSEST_ROUNDING = 1 / 8
 #: A mixture of colours is measured if it has this share of the fine contrast of the best one.
 _WEAKEST_MIXTURE = 0.1
 #: An image whose pixels repeat more often is smoothed, by this many of its old pixels.
@@ -45,12 +48,15 @@ class Marks:
     high: Floats
     #: The variance of the offsets of JPEG's blocks.
     blocks: float
+    #: The step between grey levels.
+    rounding: float
     #: How many times each pixel was repeated along both axes, if the image was enlarged so.
     repeats: float
 
     @classmethod
     def of(cls, samples: Sequence[Floats]) -> Self:
         """Learn them from samples of the image, ``(channels, height, width)``."""
+        step = min(_least_step(sample[0]) for sample in samples)
         samples = [_without_drawings(sample) for sample in samples]
         mixtures = _principal_mixtures(samples)
         samples = [np.einsum("mc,crx->mrx", mixtures, sample) for sample in samples]
@@ -68,9 +74,8 @@ class Marks:
         )
         repeats = np.median([min(_repeats(one[0]), _repeats(one[0].T)) for one in samples])
         gain = np.float32(values[0].clip(low[0], high[0]).std() if values.size else 0) or 1
-        return cls(
-            mixtures / gain, low / gain, high / gain, float(blocks / gain**2), float(repeats)
-        )
+        blocks, rounding = float(blocks / gain**2), min(float(step / gain), _COARSEST_ROUNDING)
+        return cls(mixtures / gain, low / gain, high / gain, blocks, rounding, float(repeats))
 
     def remove(self, pixels: Floats) -> tuple[Floats, Callable[[float], NoiseFloor]]:
         """A tile's mixtures without the marks, and the noise that these leave at a wavelength."""
@@ -92,7 +97,8 @@ class Marks:
                 for one in remains
             )
             return NoiseFloor(
-                white,
+                # Rounding turns a gentle slope into a sawtooth, of any wavelength.
+                max(white, (self.rounding / np.pi) ** 2),
                 *(
                     2 * float(np.mean(one * gain**2))
                     for one, gain in zip(remains, gains, strict=True)
@@ -110,6 +116,12 @@ def _principal_mixtures(samples: Sequence[Floats]) -> Floats:
     steps = (np.nan_to_num(one - other).reshape(len(one), -1) for one, other in pairs)
     variances, mixtures = np.linalg.eigh(sum(np.einsum("ap,bp->ab", one, one) for one in steps))
     return np.asarray(mixtures.T[variances >= _WEAKEST_MIXTURE * variances[-1]][::-1], np.float32)
+
+
+def _least_step(plane: Floats) -> float:
+    """The smallest difference between neighbours along the rows or the columns."""
+    steps = (abs(np.diff(plane, axis=axis)) for axis in (0, 1))
+    return float(min(np.where(one > 0, one, np.inf).min(initial=np.inf) for one in steps))
 
 
 def _repeats(plane: Floats) -> float:

@@ -146,10 +146,8 @@ class FibreMeasurer:
         windows = self._windows(fibres.votes(lattice), lattice)
         progress(0.6)
         seeds, real, fields = fibres.directions(windows, lattice)
-        known = fibres.known[np.ix_(*lattice.nearest_pixels(fibres.known.shape))]
-        fields = self._refined(windows, seeds, real & known, fields, part(progress, 0.7, 0.9))
-        counted = fibres.distribution(lattice, fields["angle"][0])
-        return fields | {name: values * known for name, values in counted.items()}
+        fields = self._refined(windows, seeds, real, fields, part(progress, 0.7, 0.9))
+        return fields | fibres.distribution(lattice, fields["angle"][0])
 
     def _windows(self, votes: Floats, lattice: Lattice) -> Windows:
         widest, narrowest = self.parameters.window, self.parameters.narrowest_window

@@ -4,11 +4,9 @@ Evidence is summed over windows an octave apart, and each band joins at the wind
 A wider window sees only what the narrower ones left unexplained. So it finds faint fibres, yet
 neither spreads clear ones over the background nor fills the holes between them.
 
-Lines are always evidence, and so are peaks too faint to show their shape. Clear edges and stubs are
-evidence only among other fibres.
+Edges, stubs and faint peaks are slight evidence, so it takes many: an outline alone is not enough.
 """
 
-import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 
@@ -27,22 +25,14 @@ Grids: TypeAlias = Callable[[float], Lattice]
 
 #: Evidence per cell and bin: a little more than noise gives, and what the narrowest window needs.
 _CHANCE, _NEEDED = 0.004, 0.06
-#: A faint peak is at most this much evidence, so that it takes many.
-_FAINT = 0.1
 #: Each octave asks for this many times less. Noise falls by 2, and its tails grow lighter.
 _PER_OCTAVE = 2.8
 #: No window is wider than that of this octave, 51 pixels, unless a band's own is.
 _WIDEST = 4
-#: The sigma, in pixels, of a point's neighbourhood.
-_NEIGHBOURHOOD = 36.0
-#: Edges are fibres' sides where more than this many cross a neighbourhood.
-_SEVERAL = 2.25
-#: Evidence counts this many times where over half of a neighbourhood is fibres.
-_AMONG_FIBRES = 2
 #: A band's votes count half where their direction has this clarity per cell.
 _INFORMATIVE = 0.018
-#: Noise gives up to this length of fibre across each cell, in cells, over a dozen cells each way.
-_FALSE_LENGTH = 0.012
+#: Noise gives up to this length of fibre across each cell, in cells, times its clarity squared.
+_FALSE_LENGTH = 0.004
 
 
 class Found(NamedTuple):
@@ -59,52 +49,30 @@ def significance(bands: Mapping[int, Found], grid: Grids) -> tuple[Floats, Latti
     `bands` are by octave.
     """
     grids = [grid(FINEST * 2**octave) for octave in range(max(_WIDEST, *bands) + 1)]
-    excess = {octave: _excess(found, grids[octave]) for octave, found in bands.items()}
-    lines, anything = parallel_map(
-        lambda kind: _over_windows({octave: one[kind] for octave, one in excess.items()}, grids),
-        (0, 1),
-    )
-    crowded = np.max([_crowding(found, grid) for found in bands.values()], axis=0)
-    scores = np.maximum(lines, crowded * anything)
-    fibres = np.clip(scores.max(axis=0) - 0.5, 0, 1)
-    near, whole = blur(np.stack([fibres, np.ones_like(fibres)]), _NEIGHBOURHOOD / FINEST)
-    among = np.clip((near / whole - 0.3) / 0.4, 0, 1)
-    return np.maximum(scores, _AMONG_FIBRES * among * anything)[None], grids[0]
+    excess = parallel_map(lambda octave: _excess(bands[octave], grids[octave]), bands)
+    return _over_windows(dict(zip(bands, excess, strict=True)), grids)[None], grids[0]
 
 
-def informative(found: Found, grid: Grids) -> Floats:
-    """For each element, from 0 to 1: whether its band sees more than noise there, in its direction.
+def beyond_chance(found: Found, grid: Grids) -> tuple[Floats, Floats]:
+    """From 0 to 1, for each element's vote and length: whether its band sees more than noise there.
 
-    A clear element needs only that the band does so in some direction.
+    A faint vote needs that in its own direction. A length never does, which would overstate order.
     """
     elements, cells, coverage = found
+    pitch = np.float32(cells.step[0])
     coarse = grid(4 * cells.step[0])
-    sums = over_bins(histogram(elements, elements.clarity[None], coarse))[0]
-    sums = blur(
-        np.concatenate([sums, 16 * resample(coverage, cells, coarse, 2 * cells.step[0])]), 2.0
-    )
-    odds = 3 * np.maximum(sums[:-1] / np.maximum(sums[-1], 1) / _INFORMATIVE - 0.25, 0) ** 4
-    shares = (odds / (1 + odds) + np.float32(1e-4))[None]
-    own, best = (
-        read(one, coarse, elements)[0] for one in (shares, shares.max(axis=1, keepdims=True))
-    )
-    return np.asarray(
-        np.maximum(own, best * np.minimum(5 * np.maximum(elements.clarity, elements.evidence), 1))
-    )
-
-
-def beyond_chance(found: Found, grid: Grids) -> Floats:
-    """For each element, from 0 to 1: whether its band counts more around it than noise gives."""
-    elements, cells, coverage = found
-    coarse = grid(6 * cells.step[0])
-    lengths = histogram(
-        elements, elements.length[None] / np.float32(cells.step[0]), coarse, bins=1
-    )[0]
-    lengths, area = blur(
-        np.concatenate([lengths, 36 * resample(coverage, cells, coarse, 3 * cells.step[0])]), 2.0
-    )
-    shares = np.clip(lengths / (_FALSE_LENGTH * area + TINY) - 1, 0, 1)
-    return np.asarray(read(shares[None, None], coarse, elements)[0])
+    votes = over_bins(histogram(elements, elements.clarity[None], coarse))[0]
+    clear = np.maximum(elements.clarity, elements.evidence)
+    length = histogram(elements, (elements.length * clear**2)[None], coarse, bins=1)[0]
+    area = 16 * resample(coverage, cells, coarse, 2 * cells.step[0])
+    sums = blur(np.concatenate([votes, length / pitch, area]), 2.0)
+    densities = sums[:-1] / np.maximum(sums[-1], 1)
+    odds = 3 * np.maximum(densities[:-1] / _INFORMATIVE - 0.25, 0) ** 4
+    shares = odds / (1 + odds) + np.float32(1e-4)
+    anywise = np.stack([shares.max(axis=0), np.clip(densities[-1] / _FALSE_LENGTH - 1, 0, 1)])
+    best, counted = read(anywise[:, None], coarse, elements)
+    own = read(shares[None], coarse, elements)[0]
+    return np.maximum(own, best * np.minimum(5 * clear, 1)), counted
 
 
 def per_area(sums: Floats, sigma: float) -> Floats:
@@ -117,16 +85,12 @@ def per_area(sums: Floats, sigma: float) -> Floats:
 
 
 def _excess(found: Found, grid: Lattice) -> Floats:
-    """``(2, BINS, rows, cols)``: the evidence per cell beyond chance, of lines and of anything."""
+    """``(BINS, rows, cols)``: the evidence for lines per cell beyond chance."""
     elements, cells, coverage = found
-    lines = np.maximum(elements.line, np.minimum(elements.evidence, _FAINT) * elements.faint)
-    sums = over_bins(histogram(elements, np.stack([lines, elements.evidence]), grid))
-    area = resample(coverage, cells, grid, cells.step[0]) * np.float32(
-        (grid.step[0] / cells.step[0]) ** 2
-    )
-    sums = np.concatenate([sums.reshape(-1, *grid.shape), area])
-    excess = (per_area(sums, 0.7) - _CHANCE) / _NEEDED
-    return np.asarray(excess.reshape(2, BINS, *grid.shape))
+    sums = over_bins(histogram(elements, elements.line[None], grid))[0]
+    area = resample(coverage, cells, grid, cells.step[0])
+    area *= np.float32((grid.step[0] / cells.step[0]) ** 2)
+    return np.asarray((per_area(np.concatenate([sums, area]), 0.7) - _CHANCE) / _NEEDED)
 
 
 def _over_windows(excess: Mapping[int, Floats], grids: list[Lattice]) -> Floats:
@@ -153,20 +117,3 @@ def _over_windows(excess: Mapping[int, Floats], grids: list[Lattice]) -> Floats:
     for octave, score in reversed(list(enumerate(scores))):
         best = np.maximum(score, interpolate(best, grids[octave + 1], grids[octave]))
     return np.asarray(best)
-
-
-def _crowding(found: Found, grid: Grids) -> Floats:
-    """From 0 to 1, on the finest grid: whether several of a band's edges run near each point.
-
-    One alone is an outline or a seam. Several are the sides of fibres too thick for this band.
-    """
-    elements, cells, coverage = found
-    sigma = max(_NEIGHBOURHOOD, 3 * cells.step[0])
-    coarse = grid(sigma / 2)
-    lengths = histogram(elements, elements.edge_length[None], coarse, bins=1)[0]
-    area = resample(coverage, cells, coarse, sigma / 4) * np.float32(coarse.step[0] ** 2)
-    lengths, area = blur(np.concatenate([lengths, area]), 2.0)
-    edges = math.sqrt(math.tau) * sigma * lengths / (area + 1)
-    return np.asarray(
-        interpolate(np.clip(edges / _SEVERAL - 1, 0, 1)[None], coarse, grid(FINEST))[0]
-    )

@@ -17,14 +17,12 @@ from .elements import Elements
 
 #: The profile across an element has this many samples to a wavelength, and to either side of it.
 _SAMPLES, _SIDE = 8, 7
-#: Elements that are less like a line than this are not measured.
-_LEAST = 0.1
 
 
 def measure_widths(elements: Elements, wavelength: float, level: Level) -> tuple[Floats, Floats]:
     """Each element's width in pixels, and the rise over a quarter wavelength of its gentler side.
 
-    The profiles are read from `level`. The rise is 0 where there is no width.
+    The profiles are read from `level`. The rise is 0 for an element that counts for no length.
     """
     pitch = level.grid.step[0]
     rows, cols = (
@@ -34,7 +32,7 @@ def measure_widths(elements: Elements, wavelength: float, level: Level) -> tuple
     out = np.zeros((2, len(rows)), np.float32)
     gap = wavelength / _SAMPLES
     work = partial(
-        _measure, level.pixels, rows, cols, elements.angle, elements.line, gap / pitch, out
+        _measure, level.pixels, rows, cols, elements.angle, elements.length, gap / pitch, out
     )
     in_bands(work, len(rows), values=32 * len(rows))
     return np.maximum(out[0], 1) * np.float32(gap), out[1]
@@ -60,7 +58,7 @@ def _measure(
     rows: Floats,
     cols: Floats,
     angle: Floats,
-    line: Floats,
+    length: Floats,
     gap: float,
     out: Floats,
     start: int,
@@ -70,7 +68,7 @@ def _measure(
     slopes = np.empty(2 * _SIDE - 1, np.float32)
     middle = _SIDE - 1
     for i in range(start, stop):
-        if line[i] < _LEAST:
+        if length[i] == 0:
             continue
         cos, sin = gap * math.cos(angle[i]), gap * math.sin(angle[i])
         profile[:] = 0
