@@ -146,11 +146,9 @@ def _fibres_along(flow: Flow) -> Array:
 
     The kernel is the highest power of the cosine that the harmonics give exactly.
     """
-    count = harmonics.COUNT
-    terms = np.array([math.comb(2 * count, count + k) for k in range(count + 1)], np.float32)
-    terms /= 4**count
+    terms = harmonics.cosine_power(harmonics.COUNT)
     turned = harmonics.as_complex(flow.fields)[:, None] * harmonics.of_angle(-flow.fields["angle"])
-    return cast(Array, terms[0] + 2 * np.tensordot(terms[1:], turned.real, axes=1))
+    return cast(Array, terms[0] + np.tensordot(terms[1:], turned.real, axes=1))
 
 
 def _shares(weights: Array) -> Array:
