@@ -148,12 +148,11 @@ def _totals(block: Block, weights: Weights, extents: Extents) -> dict[str, Array
         "flow": block.total(weights.has_flow),
         "corrected": block.total(flow.corrected | flow.erased),
         "measured": block.total(weights.measured),
+        "directed": block.total(weights.directed),
         "shares": block.total(weights.shares.sum(axis=0)),
         "squares": block.total(weights.mass**2),
         "parts": part_sums(block, weights, extents),
     }
-    if counts_fibres(flow):
-        totals["directed"] = block.total(weights.directed)
     bend, splay = curvatures(flow, weights.period)
     quantities = {name: flow.fields[name] for name in _MEANS if name in flow.fields}
     quantities["curvature"] = np.sqrt(bend**2 + splay**2)

@@ -2,8 +2,8 @@
 
 A recorded picture has noise, so its neighbouring pixels mostly differ. What a program drew is
 exactly flat and has straight bounds, and is masked. A binary or noiseless image is flat
-throughout, and is left as it is. Scan lines, JPEG's blocks and the rounding to grey levels are noise
-of a known shape.
+throughout, and is left as it is. Scan lines, JPEG's blocks and the rounding to grey levels are
+noise of a known shape.
 """
 
 from collections.abc import Callable, Sequence
