@@ -8,6 +8,7 @@ from ..compute.graph import require_memory
 from ..core.arrays import AnyArray, Array, Floats
 from ..core.flow import Flow
 from ..core.progress import Progress, equal_parts, part, silent
+from ..engine.surface.chart import Chart
 from ..engine.surface.resampling import invert, resample
 from .surface import Surface, as_dtype, checked_image, flow_region, frame_pixels, require_room
 
@@ -53,7 +54,7 @@ def texture_coordinates(
     places = np.empty((*flow.frame_shape, *flow.image_shape, 2), np.float32)
     for index, report in equal_parts(np.ndindex(flow.frame_shape), progress):
         pixels = None if image is None else frame_pixels(image, index)
-        places[index] = _places(flow.frame(*index), pixels, square, report)
+        places[index] = _chart(flow.frame(*index), pixels, square, report).at_pixels()
     return places
 
 
@@ -100,11 +101,12 @@ def flatten(
     channels = tuple(image.shape[len(flow.frame_shape) + 2 :])
     for index, report in equal_parts(np.ndindex(flow.frame_shape), progress):
         pixels = frame_pixels(image, index)
-        places = size * _places(flow.frame(*index), pixels, square, part(report, 0, 0.7))
-        shape = tuple(math.floor(np.nanmax(places[..., axis])) + 1 for axis in (0, 1))
+        chart = _chart(flow.frame(*index), pixels, square, part(report, 0, 0.7))
+        shape = tuple(math.ceil(size * side) for side in chart.extent)
         per_pixel = 12 + pixels.shape[2] * (12 + 16 * math.prod(flow.frame_shape))
         require_memory(per_pixel * math.prod(shape), "Flatten it at a smaller size.")
-        frames.append(resample(pixels, invert(places, shape), progress=part(report, 0.7, 1)))
+        sources = invert(size * chart.at_pixels(), shape)
+        frames.append(resample(pixels, sources, progress=part(report, 0.7, 1)))
     flat = _stacked(frames)
     flat = flat.reshape(*flow.frame_shape, *flat.shape[1:3], *channels)
     unseen = np.isnan(flat)
@@ -112,10 +114,10 @@ def flatten(
     return np.ma.MaskedArray(as_dtype(flat, np.dtype(image.dtype)), unseen, fill_value=0)
 
 
-def _places(frame: Flow, pixels: Floats | None, square: bool, progress: Progress) -> Floats:
+def _chart(frame: Flow, pixels: Floats | None, square: bool, progress: Progress) -> Chart:
     frame = frame.compute(progress=part(progress, 0, 0.1))
     surface = Surface.of(frame, flow_region(frame), pixels, part(progress, 0.1, 1))
-    return (surface.squared() if square else surface).chart.at_pixels()
+    return (surface.squared() if square else surface).chart
 
 
 def _stacked(frames: list[Floats]) -> Array:

@@ -18,6 +18,8 @@ from .mesh import Mesh
 _TORN = 1.0
 #: Between the pieces of the flat texture, in its pixels.
 _GAP = 8.0
+#: A piece ends where its texture is this many times finer than usual, and is only a blur.
+_HORIZON = 5.0
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,7 @@ class Chart:
 
     def packed(self) -> Self:
         """With its pieces in rows from (0, 0), so that none lies on another."""
-        pieces = self.mesh.pieces
-        numbers = np.arange(pieces.max() + 1)
-        reach = abs(self._fitted_slopes) @ np.array(self.mesh.grid.step) / 2
-        low, high = (
-            np.transpose([extreme(one, pieces, numbers) for one in (self.places + side * reach).T])
-            for extreme, side in ((ndimage.minimum, -1), (ndimage.maximum, 1))
-        )
+        low, high = self._bounds
         sizes, corners = high - low + _GAP, np.zeros_like(low)
         width = max(sizes[:, 1].max(), 1.5 * math.sqrt(sizes.prod(axis=1).sum()))
         top = left = bottom = 0.0
@@ -55,7 +51,13 @@ class Chart:
                 top, left = bottom, 0.0
             corners[piece] = top, left
             left, bottom = left + sizes[piece, 1], max(bottom, top + sizes[piece, 0])
-        return replace(self, places=self.places + (corners - low)[pieces])
+        return replace(self, places=self.places + (corners - low)[self.mesh.pieces])
+
+    @property
+    def extent(self) -> Array:
+        """The height and width of the flat texture, once it is `packed`."""
+        extent: Array = self._bounds[1].max(axis=0)
+        return extent
 
     def at_pixels(self) -> Floats:
         """``(height, width, 2)``: the place of each pixel, or NaN outside the region."""
@@ -80,6 +82,19 @@ class Chart:
         """A blur of ``(nodes, n)`` values by `sigma` on the flat texture, and at least a node."""
         lengths = np.linalg.norm(self._expected, axis=1)
         return self.mesh.smoother(np.hypot(sigma / lengths, 0.7))
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array]:
+        """The least and the greatest place of each piece, short of any horizon."""
+        pieces, slopes = self.mesh.pieces, self._fitted_slopes
+        numbers, sizes = np.arange(pieces.max() + 1), np.linalg.norm(self.slopes, axis=(1, 2))
+        seen = sizes <= _HORIZON * ndimage.median(sizes, pieces, numbers)[pieces]
+        places, reach = self.places[seen], abs(slopes[seen]) @ np.array(self.mesh.grid.step) / 2
+        low, high = (
+            np.transpose([extreme(one, pieces[seen], numbers) for one in (places + side * reach).T])
+            for extreme, side in ((ndimage.minimum, -1), (ndimage.maximum, 1))
+        )
+        return low, high
 
     @cached_property
     def _owners(self) -> Array:

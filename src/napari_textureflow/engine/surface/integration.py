@@ -14,8 +14,9 @@ from .mesh import Mesh
 
 #: Combing takes a step that turns by this many radians to be twice as long as one that does not.
 _SLIGHT_TURN = 0.08
-#: The strain at which an edge's weight halves, and how often the weights are found again.
-_STRAIN, _ROUNDS = 0.12, 2
+#: An edge's weight halves at each of these shares of its length: the jump in the slopes along it,
+#: the gap that the steps around its cells leave, and its own error in a first solution.
+_JUMP, _CURL, _STRAIN = 0.24, 0.05, 0.12
 #: A line's direction is measured this many times more surely, in variance, than its spacing.
 _STRAIGHTNESS = 20.0
 
@@ -57,13 +58,13 @@ def integrate(
     steps = edge_steps(mesh, slopes)
     squares = np.sum(steps**2, axis=1)
     jumps = (slopes[mesh.heads] - slopes[mesh.tails]) * mesh.grid.step
-    prior = np.minimum(trust[mesh.tails], trust[mesh.heads])
-    prior = prior * robust(np.sum(jumps**2, axis=(1, 2)) / squares / 4)
-    weights = prior
-    for done in range(_ROUNDS if measured else 0):
+    weights = np.minimum(trust[mesh.tails], trust[mesh.heads])
+    weights *= robust(np.sum(jumps**2, axis=(1, 2)) / squares, _JUMP)
+    if measured:
+        weights *= robust(_curls(mesh, jumps) / squares, _CURL)
         errors = mesh.differences @ mesh.integrate(steps, weights / squares) - steps
-        weights = prior * robust(np.sum(errors**2, axis=1) / squares)
-        progress((done + 1) / (_ROUNDS + 2))
+        weights *= robust(np.sum(errors**2, axis=1) / squares, _STRAIN)
+    progress(1 / 3)
     levels = [
         mesh.integrate(steps @ normal, _along_lines(mesh, normal @ slopes, weights))
         for normal in normals
@@ -72,9 +73,9 @@ def integrate(
     return places
 
 
-def robust(squared_strains: Array) -> Array:
-    """Geman and McClure's weights. None is zero, or its piece would come loose."""
-    weights: Array = 1 / (1 + squared_strains / (2.4 * _STRAIN**2)) ** 2 + 1e-4
+def robust(squares: Array, half: float) -> Array:
+    """Geman and McClure's weights, which halve at an error of `half`. None is quite zero."""
+    weights: Array = 1 / (1 + squares / (2.4 * half**2)) ** 2 + 1e-3
     return weights
 
 
@@ -82,6 +83,20 @@ def turning(radians: Array | float) -> Array:
     """The matrices that turn counter-clockwise, for (x, y) with y up and for (row, col) alike."""
     cos, sin = np.cos(radians), np.sin(radians)
     return np.stack([np.stack([cos, -sin], axis=-1), np.stack([sin, cos], axis=-1)], axis=-2)
+
+
+def _curls(mesh: Mesh, jumps: Array) -> Array:
+    """For each edge: the mean square of the gaps that the steps around its cells leave.
+
+    On any surface they close, however it bends, unless a fold hides some of it.
+    """
+    down, across = mesh.corners
+    gaps = np.sum((jumps[down, :, 1] - jumps[across, :, 0]) ** 2, axis=1)
+    totals, counts = (
+        np.bincount(mesh.corners.ravel(), weights, len(jumps)) for weights in (np.tile(gaps, 2), None)
+    )
+    curls: Array = totals / counts.clip(1)
+    return curls
 
 
 def _along_lines(mesh: Mesh, gradients: Array, weights: Array) -> sparse.csr_array:

@@ -32,6 +32,8 @@ _SIGMA, _ROUNDS = 0.7, 2
 _NEARLY_PLANE, _AS_WELL = 0.25, 0.9
 #: The weight of the warps, beside 1 for a wave that is as clear as usual.
 _WARPS = 0.03
+#: The strain at which a difference of phase counts half, since it may be a seam's.
+_SLIP = 0.24
 #: The sums of two waves whose crests may be a texture's lines, if the cosine between is this much.
 _ROWS, _NEAR = np.array([[1, 0], [0, 1], [1, 1], [1, -1]]), np.cos(np.radians(8))
 
@@ -130,7 +132,7 @@ def _shift(chart: Chart, correlations: Array, lengths: Array) -> Array:
     clarity = np.minimum(clarity / (np.quantile(clarity, 0.75) + 1e-9), 1) ** 2
     steps = np.angle(correlations[mesh.heads] * correlations[mesh.tails].conj()) / (2 * np.pi)
     # The part that all edges share is an error in the wave, not in the chart.
-    weights = clarity[mesh.heads] * clarity[mesh.tails] * robust((steps / lengths / 2) ** 2)
+    weights = clarity[mesh.heads] * clarity[mesh.tails] * robust((steps / lengths) ** 2, _SLIP)
     moves, roots = mesh.differences @ chart.places, np.sqrt(weights) / lengths
     steps -= moves @ np.linalg.lstsq(roots[:, None] * moves, roots * steps)[0]
     both = weights + _WARPS * np.minimum(chart.trust[mesh.heads], chart.trust[mesh.tails])

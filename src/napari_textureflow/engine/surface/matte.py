@@ -20,6 +20,8 @@ _COLOUR, _DEPTH = 4.0, 1.2
 _STRANGE = 0.01
 #: The outline may move by this many margins.
 _REACH = 3.0
+#: Holes under this many margins across are filled.
+_HOLE = 3.0
 #: The sigma of the outline's own smoothing, and how far it is then let out, in pixels. A pixel on
 #: the outline holds some of the old texture.
 _SMOOTH, _SPREAD = 1.5, 0.5
@@ -29,19 +31,20 @@ def find_matte(colours: Floats, region: Array, typical: Array, margin: float) ->
     """The opacity of a surface whose `region` is right to about `margin` pixels.
 
     `colours` are ``(height, width, 1 or 3)``, from 0 to 1. The `typical` pixels surely show the
-    texture, if they are deep in the region.
+    texture, if they are far from any others.
     """
-    filled = ~_without_small(~region, (3 * margin) ** 2)
+    filled = ~_without_small(~region, (_HOLE * margin) ** 2)
     if filled.all():
         return np.ones(region.shape, np.float32)
     depth = (
         ndimage.distance_transform_edt(filled) - ndimage.distance_transform_edt(~filled)
     ) / margin
-    core = depth >= min(1, depth.max() / 2)
+    room = ndimage.distance_transform_edt(np.pad(typical, 1))[1:-1, 1:-1]
+    core = room >= min(1.5 * margin, room.max() / 2)
     beyond = (depth <= max(-0.5, depth.min() / 2)) & (depth > -2 * _REACH)
     bins = tuple(np.moveaxis(np.rint(colours * (_LEVELS - 1)).astype(np.uint8), -1, 0))
     # Any colour may lie beside the surface, but the texture has only those that it shows.
-    own, other = _histogram(bins, core & typical, _STRANGE), _histogram(bins, beyond, 1.0)
+    own, other = _histogram(bins, core, _STRANGE), _histogram(bins, beyond, 1.0)
     evidence = np.log(own / other).astype(np.float32).clip(-_COLOUR, _COLOUR)[bins]
     evidence += _DEPTH * depth.clip(max=_REACH / 2)
     foreign = ndimage.uniform_filter(evidence, 3) < 0
@@ -54,8 +57,8 @@ def find_matte(colours: Floats, region: Array, typical: Array, margin: float) ->
     inside = depth > 0
     inside[band] = mesh.smoother(margin / 2 * np.sqrt(likeness))(evidence[band]) > 0
 
-    pieces, _ = ndimage.label(~_without_small(~inside, margin**2))
-    inside = np.isin(pieces, pieces[core & (pieces > 0)])
+    pieces, _ = ndimage.label(~_without_small(~inside, (_HOLE * margin) ** 2))
+    inside = np.isin(pieces, pieces[(depth >= min(1, depth.max() / 2)) & (pieces > 0)])
     return feathered(inside if inside.any() else filled)
 
 
