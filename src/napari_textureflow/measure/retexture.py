@@ -30,8 +30,6 @@ from .surface import (
 )
 from .synthesize import magnification, square_plane
 
-#: Shading is the image's brightness, blurred by this many of its texture's wavelengths.
-_SHADING = 0.7
 #: Unless told, a picture is as wide as this share of the side of a square as large as the surface.
 _PICTURE = 0.4
 #: A texture's colours are learned where its mismatch is under this many times the median.
@@ -198,7 +196,7 @@ def _painted(
         else:
             matte = np.maximum(feathered(np.asarray(mask) != 0), np.asarray(mask) != 0)
         surface = Surface.of(frame, matte > 0, pixels, part(report, 0.3, 0.7)).squared()
-        light = find_shading(surface.chart, levels.mean(axis=2), matte, _grain(surface, frame))
+        light = find_shading(surface.chart, levels.mean(axis=2), matte, _waves(surface, frame))
         new, opacity = map(np.nan_to_num, paint(surface.chart.at_pixels(), part(report, 0.7, 1)))
         cover = opacity * matte[..., None]
         new = (
@@ -246,10 +244,9 @@ def _typical(flow: Flow) -> Array:
     return at_pixels(flow, np.isfinite(flow.angle) & ~(flow.mismatch > _TYPICAL * usual))
 
 
-def _grain(surface: Surface, flow: Flow) -> float:
-    """The blur, on the flat texture, under which its pattern is gone."""
-    frequencies = np.linalg.norm(surface.waves, axis=1)
-    return _SHADING / float(frequencies.min()) if len(frequencies) else radius(flow)
+def _waves(surface: Surface, flow: Flow) -> Array:
+    """The texture's own waves. If it has none, any that are shorter than a window are its own."""
+    return surface.waves if len(surface.waves) else np.eye(2) / (2 * radius(flow))
 
 
 def _middle(places: Floats) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ from ..core.lattice import Lattice
 from ..core.progress import Progress, part
 from ..engine.surface.chart import Chart
 from ..engine.surface.integration import comb, integrate, turning
-from ..engine.surface.locking import along_lattice, find_waves, lock
+from ..engine.surface.locking import along_lattice, lock
 from ..engine.surface.mesh import Mesh, nearest_true
 
 TOO_LARGE = "Use a part of the image, or a coarser level of it."
@@ -62,9 +62,8 @@ class Surface:
         if pixels is not None and has_patch:
             grey = pixels[..., :3].mean(axis=2)
             grey = Levels.of([grey[None]]).standardise(grey[None])[0]
-            waves = find_waves(chart, grey, _WINDOW * radius(flow))
+            chart, waves = lock(chart, grey, lines, _WINDOW * radius(flow), part(progress, 0.5, 1))
             if len(waves):
-                chart = lock(chart, grey, waves, part(progress, 0.6, 1)).packed()
                 lines = np.transpose([along_lattice(line, waves) for line in lines.T])
         progress(1.0)
         return cls(chart, lines, waves)

@@ -19,7 +19,7 @@ _TORN = 1.0
 #: Between the pieces of the flat texture, in its pixels.
 _GAP = 8.0
 #: A piece ends where its texture is this many times finer than usual, and is only a blur.
-_HORIZON = 5.0
+_HORIZON = 8.0
 
 
 @dataclass(frozen=True)

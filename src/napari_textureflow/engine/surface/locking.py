@@ -5,17 +5,18 @@ the chart has drifted their phase has too (Hÿtch, Snoeck and Kilaas, 1998). Its
 neighbouring nodes are integrated, and added to the places.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
 
 from ...core.arrays import Array, Floats
-from ...core.progress import Progress
+from ...core.progress import Progress, part
 from .chart import Chart
 from .integration import robust
-from .plane import as_plane
+from .plane import nearest_plane, plane_of_lines
 from .resampling import invert, resample
 
 #: The spectrum is the mean of this many windows, with this many samples across.
@@ -27,9 +28,9 @@ _FEWEST_CYCLES, _PROMINENT = 2.5, 8.0
 _SECOND, _APART = 0.02, 0.5
 #: The sigma, in wavelengths, over which the phase is measured in each of so many rounds.
 _SIGMA, _ROUNDS = 0.7, 2
-#: A plane is tried if the chart is within this strain of it, and taken if it keeps this share of
-#: the waves' coherence.
-_NEARLY_PLANE, _AS_WELL = 0.25, 0.9
+#: A plane is taken if it keeps this share of the waves' coherence. This much is added to both,
+#: since a chart that is free to bend finds some by chance.
+_AS_WELL, _CHANCE = 0.9, 0.06
 #: The weight of the warps, beside 1 for a wave that is as clear as usual.
 _WARPS = 0.03
 #: The strain at which a difference of phase counts half, since it may be a seam's.
@@ -54,20 +55,40 @@ def find_waves(chart: Chart, grey: Floats, width: float) -> Array:
     return np.concatenate([waves[:1], waves[apart & (powers > _SECOND * powers[0])][:1]])
 
 
-def lock(chart: Chart, grey: Floats, waves: Array, progress: Progress) -> Chart:
-    """The chart, moved so that these waves keep one phase all over the flat texture.
+def lock(
+    chart: Chart, grey: Floats, lines: Array, width: float, progress: Progress
+) -> tuple[Chart, Array]:
+    """The chart, moved so that the texture's waves keep one phase all over it, and those waves.
 
-    If the view of a plane keeps them about as well, the surface is taken to be that plane.
+    If the `lines` may lie on a plane, and that keeps the waves about as well, it is the plane's.
+    Waves are sought in windows of this `width` on the flat texture.
     """
-    phases, curved = _Phases(chart, grey, waves), chart
+    best = _locked(chart, grey, width, Chart.packed, part(progress, 0, 0.5))
+    if (plane := plane_of_lines(chart, lines)) is not None:
+        flat = _locked(plane, grey, width, nearest_plane, part(progress, 0.5, 1))
+        if len(flat.waves) and flat.coherence + _CHANCE > _AS_WELL * (best.coherence + _CHANCE):
+            best = flat
+    return best.chart, best.waves
+
+
+class _Locked(NamedTuple):
+    chart: Chart
+    waves: Array
+    coherence: float
+
+
+def _locked(
+    chart: Chart, grey: Floats, width: float, tidy: Callable[[Chart], Chart], progress: Progress
+) -> _Locked:
+    """A chart after some corrections, each of which is followed by `tidy`."""
+    waves = find_waves(chart, grey, width)
+    if not len(waves):
+        return _Locked(chart, waves, 0.0)
+    phases = _Phases(chart, grey, waves)
     for done in range(_ROUNDS):
-        curved = phases.locked(curved)
-        progress((done + 1) / (_ROUNDS + 1))
-    plane = as_plane(curved)
-    if _strain(plane, curved) > _NEARLY_PLANE:
-        return curved
-    plane = as_plane(phases.locked(plane))
-    return plane if phases.coherence(plane) > _AS_WELL * phases.coherence(curved) else curved
+        chart = tidy(phases.locked(chart))
+        progress((done + 1) / _ROUNDS)
+    return _Locked(chart, waves, phases.coherence(chart))
 
 
 class _Phases:
@@ -94,9 +115,9 @@ class _Phases:
     def coherence(self, chart: Chart) -> float:
         """The share of the image's variance that the waves explain, with one phase to a piece."""
         sums = (
-            np.bincount(chart.mesh.pieces, chart.trust * part)
+            np.bincount(chart.mesh.pieces, chart.trust * half)
             for one in self._correlations(chart)
-            for part in (one.real, one.imag)
+            for half in (one.real, one.imag)
         )
         return float(2 * sum(one @ one for one in sums) / chart.trust.sum() ** 2)
 
@@ -108,13 +129,6 @@ class _Phases:
             cos, sin = self._known * np.cos(phase), self._known * np.sin(phase)
             sums = self._smooth(self._totals([self._values * cos, self._values * sin, cos, sin]))
             yield (sums[:, :2] - self._mean[:, None] * sums[:, 2:]) @ [1, -1j] / self._norm
-
-
-def _strain(chart: Chart, other: Chart) -> float:
-    """The median difference between two charts' edges, as a share of their lengths."""
-    first, second = (chart.mesh.differences @ one.places for one in (chart, other))
-    gaps, lengths = np.linalg.norm([first - second, second], axis=-1)
-    return float(np.median(gaps / (lengths + 1e-9))) if len(gaps) else np.inf
 
 
 def along_lattice(line: Array, waves: Array) -> Array:
@@ -131,10 +145,7 @@ def _shift(chart: Chart, correlations: Array, lengths: Array) -> Array:
     mesh, clarity = chart.mesh, abs(correlations)
     clarity = np.minimum(clarity / (np.quantile(clarity, 0.75) + 1e-9), 1) ** 2
     steps = np.angle(correlations[mesh.heads] * correlations[mesh.tails].conj()) / (2 * np.pi)
-    # The part that all edges share is an error in the wave, not in the chart.
     weights = clarity[mesh.heads] * clarity[mesh.tails] * robust((steps / lengths) ** 2, _SLIP)
-    moves, roots = mesh.differences @ chart.places, np.sqrt(weights) / lengths
-    steps -= moves @ np.linalg.lstsq(roots[:, None] * moves, roots * steps)[0]
     both = weights + _WARPS * np.minimum(chart.trust[mesh.heads], chart.trust[mesh.tails])
     return mesh.integrate(steps * weights / both, both / lengths**2)
 
