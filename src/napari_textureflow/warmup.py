@@ -11,13 +11,12 @@ def compile_kernels() -> None:
     stripes = np.sin(rows + cols / 2)
     flow = tf.estimate_flow(stripes)
     patch = tf.Patch(stripes[:40, :40])
-    tf.estimate_flow(stripes, patch)
+    tf.flatten(stripes, tf.estimate_flow(stripes, patch))
     flow = tf.relax_flow(flow)
     flow.dense()
     tf.summarize(flow, by="family")
     tf.trace_streamlines(flow)
     tf.synthesize(patch, flow)
-    tf.flatten(stripes, flow)
 
 
 if __name__ == "__main__":

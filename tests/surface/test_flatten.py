@@ -36,7 +36,9 @@ def drift(places, truth, where=True):
     """The RMS distance from the true places, after the best similarity."""
     known = np.isfinite(places[..., 0]) & where
     basis = np.column_stack([(places[..., 1] - 1j * places[..., 0])[known], np.ones(known.sum())])
-    return np.sqrt(np.mean(abs(basis @ np.linalg.lstsq(basis, truth[known])[0] - truth[known]) ** 2))
+    return np.sqrt(
+        np.mean(abs(basis @ np.linalg.lstsq(basis, truth[known])[0] - truth[known]) ** 2)
+    )
 
 
 def slanted(z):
@@ -58,7 +60,9 @@ def test_the_image_s_repeats_remove_a_drift():
 def test_a_plane_holds_where_its_texture_is_hidden():
     image, patchy = weave(slanted), 1 + 0.1 * np.sin(plane(step=4).imag / 15)
     image[:30] = image.mean()
-    assert drift(tf.texture_coordinates(flow_of(slanted, bias=patchy), image), slanted(plane())) < 0.5
+    assert (
+        drift(tf.texture_coordinates(flow_of(slanted, bias=patchy), image), slanted(plane())) < 0.5
+    )
 
 
 def test_a_fold_that_hides_cloth_spares_its_surroundings():
@@ -89,7 +93,9 @@ def test_separate_pieces_do_not_overlap():
 def test_sheared_threads_are_made_square():
     place = sheared(25, 20)
     image = weave(place, 128, (6, 7))
-    places = tf.texture_coordinates(tf.estimate_flow(image, image[24:104, 24:104]), image, square=True)
+    places = tf.texture_coordinates(
+        tf.estimate_flow(image, image[24:104, 24:104]), image, square=True
+    )
     assert drift(places, place(plane(128))) < 0.3
     assert np.ptp(places[..., 0] + place(plane(128)).imag) < 2
 
@@ -120,7 +126,9 @@ def test_resampling_matches_plain_interpolation():
 
     def taps(at, size):  # Catmull and Rom's, from their matrix
         basis = np.array([[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]]) / 2
-        return (np.floor(at).astype(int) + np.arange(-1, 3)) % size, (at % 1) ** np.arange(4) @ basis
+        return (np.floor(at).astype(int) + np.arange(-1, 3)) % size, (at % 1) ** np.arange(
+            4
+        ) @ basis
 
     for (row, col), found in zip(
         places.reshape(-1, 2), resample(image, places, wrap=True).reshape(-1, 2), strict=True
@@ -136,7 +144,9 @@ def test_inverting_matches_the_inverse_matrix_and_leaves_cuts_open():
     found = invert(places, (60, 60))
     known = np.isfinite(found[..., 0])
     shifts = np.where(found[..., 1:] > 9.5, [5, 25], [5, 5])
-    assert found[known] == pytest.approx(((grid - shifts) @ np.linalg.inv(matrix).T)[known], abs=1e-3)
+    assert found[known] == pytest.approx(
+        ((grid - shifts) @ np.linalg.inv(matrix).T)[known], abs=1e-3
+    )
     assert known.sum() == pytest.approx(19 * 18 * np.linalg.det(matrix), rel=0.05)
 
 

@@ -15,14 +15,15 @@ from ..core.lattice import Lattice
 from ..core.progress import Progress, part
 from ..engine.surface.chart import Chart
 from ..engine.surface.integration import comb, integrate, turning
-from ..engine.surface.locking import along_lattice, lock
+from ..engine.surface.locking import lock
 from ..engine.surface.mesh import Mesh, nearest_true
+from ..engine.surface.waves import along_lattice
 
 TOO_LARGE = "Use a part of the image, or a coarser level of it."
 _BYTES_PER_PIXEL = 120
 #: The mesh has this many nodes across the image, but they are from one step to two apart. So many
 #: pixels apart is never too far.
-_NODES_ACROSS, _FINE_ENOUGH = 96, 8.0
+_NODES_ACROSS, _FINE_ENOUGH = 96, 10.0
 #: The trust in a node that has no flow of its own, which is the least that any has.
 _GUESSED = 0.02
 #: Waves are sought in windows of this many times the flow's radius.
@@ -62,7 +63,9 @@ class Surface:
         if pixels is not None and has_patch:
             grey = pixels[..., :3].mean(axis=2)
             grey = Levels.of([grey[None]]).standardise(grey[None])[0]
-            chart, waves = lock(chart, grey, lines, _WINDOW * radius(flow), part(progress, 0.5, 1))
+            chart, waves, *_ = lock(
+                chart, grey, lines, _WINDOW * radius(flow), part(progress, 0.5, 1)
+            )
             if len(waves):
                 lines = np.transpose([along_lattice(line, waves) for line in lines.T])
         progress(1.0)

@@ -1,7 +1,7 @@
 """A map from an image to its flat texture, known at the nodes of a mesh."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -74,9 +74,15 @@ class Chart:
         in_bands(band, len(rows), values=places.size)
         return places
 
-    def totals(self, planes: Sequence[Array]) -> Array:
-        """``(nodes, planes)``: each node's sums of values that are given at the region's pixels."""
-        return np.transpose([np.bincount(self._owners, one, len(self.places)) for one in planes])
+    def owners(self) -> Array:
+        """The node that is nearest to each pixel."""
+        grid = self.mesh.grid
+        cells = (
+            np.rint(grid.index(axis, np.arange(n))).astype(int).clip(0, grid.shape[axis] - 1)
+            for axis, n in enumerate(self.region.shape)
+        )
+        owners: Array = self.mesh.nearest[np.ix_(*cells)]
+        return owners
 
     def smoother(self, sigma: float) -> Callable[[Array], Array]:
         """A blur of ``(nodes, n)`` values by `sigma` on the flat texture, and at least a node."""
@@ -95,17 +101,6 @@ class Chart:
             for extreme, side in ((ndimage.minimum, -1), (ndimage.maximum, 1))
         )
         return low, high
-
-    @cached_property
-    def _owners(self) -> Array:
-        """The node that is nearest to each of the region's pixels."""
-        grid = self.mesh.grid
-        cells = (
-            np.rint(grid.index(axis, np.arange(n))).astype(int).clip(0, grid.shape[axis] - 1)
-            for axis, n in enumerate(self.region.shape)
-        )
-        owners: Array = self.mesh.nearest[np.ix_(*cells)][self.region]
-        return owners
 
     @cached_property
     def _expected(self) -> Array:

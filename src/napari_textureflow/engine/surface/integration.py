@@ -93,7 +93,8 @@ def _curls(mesh: Mesh, jumps: Array) -> Array:
     down, across = mesh.corners
     gaps = np.sum((jumps[down, :, 1] - jumps[across, :, 0]) ** 2, axis=1)
     totals, counts = (
-        np.bincount(mesh.corners.ravel(), weights, len(jumps)) for weights in (np.tile(gaps, 2), None)
+        np.bincount(mesh.corners.ravel(), weights, len(jumps))
+        for weights in (np.tile(gaps, 2), None)
     )
     curls: Array = totals / counts.clip(1)
     return curls

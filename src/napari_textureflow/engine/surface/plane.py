@@ -40,7 +40,9 @@ class _Piece(NamedTuple):
         fitted = self.points @ matrix.T / depths
         places, slopes = chart.places.copy(), chart.slopes.copy()
         places[self.nodes] = fitted
-        slopes[self.nodes] = (matrix[:, :2] - fitted[..., None] * tilt) / depths[..., None] / self.unit
+        slopes[self.nodes] = (
+            (matrix[:, :2] - fitted[..., None] * tilt) / depths[..., None] / self.unit
+        )
         return replace(chart, places=places, slopes=slopes).packed()
 
 
@@ -60,7 +62,10 @@ def plane_of_lines(chart: Chart, lines: Array) -> Chart | None:
     # Each coordinate is 0 on the line from the piece's middle to the other family's vanishing point.
     levels = np.array([[point[1], -point[0], 0] for point in (points[1], points[0])])
     tilt = horizon[:2] / horizon[2]
-    found, measured = piece.under(chart, levels, tilt).slopes[piece.nodes], np.linalg.inv(lines) @ slopes
+    found, measured = (
+        piece.under(chart, levels, tilt).slopes[piece.nodes],
+        np.linalg.inv(lines) @ slopes,
+    )
     sizes = np.sum(found * measured, axis=2) / np.sum(found**2, axis=2)
     sizes = np.quantile(sizes, 0.5, axis=0, weights=trust, method="inverted_cdf")
     return piece.under(chart, lines * sizes @ levels, tilt)
