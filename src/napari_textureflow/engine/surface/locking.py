@@ -120,7 +120,7 @@ def _demodulate(grey: Floats, places: Floats, owners: Array, waves: Array, sums:
         for col in range(grey.shape[1]):
             for wave in range(len(waves)):
                 cycles = places[row, col, 0] * waves[wave, 0] + places[row, col, 1] * waves[wave, 1]
-                if np.isfinite(cycles + grey[row, col]):
+                if not np.isnan(cycles + grey[row, col]):
                     phasor = _CYCLE[int(np.floor(cycles * _PHASES)) & (_PHASES - 1)]
                     sums[owners[row, col], wave, 0] += grey[row, col] * phasor
                     sums[owners[row, col], wave, 1] += phasor
