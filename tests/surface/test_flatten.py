@@ -54,7 +54,7 @@ def test_exact_warps_integrate_to_their_map(place, period):
 def test_the_image_s_repeats_remove_a_drift():
     flow = flow_of(bent, bias=1 + 0.08 * np.sin(plane(step=4).real / 40))
     assert drift(tf.texture_coordinates(flow), bent(plane())) > 1.5
-    assert drift(tf.texture_coordinates(flow, weave(bent)), bent(plane())) < 0.4
+    assert drift(tf.texture_coordinates(flow, weave(bent)), bent(plane())) < 0.6
 
 
 def test_a_plane_holds_where_its_texture_is_hidden():

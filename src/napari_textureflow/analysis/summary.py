@@ -202,6 +202,7 @@ def _statistics(frame: Frame, blocks: Sequence[_Sums], reference: Reference) -> 
     lengths = correlation_lengths(flow, extents, [one.pairs for one in blocks])
     sizes = (extents.stops - extents.starts) * np.divide(flow.pixel_size, flow.pixel_length)
     degrees = period / (2 * np.pi)  # per radian of phase
+    per_unit = np.array(1 / flow.pixel_length)
     pixel_area = math.prod(flow.pixel_size)
     # Kish's effective size: the gaps between fibres count for little.
     filled = ratio(mass**2, totals["squares"]) * pixel_area / flow.pixel_length**2
@@ -220,8 +221,8 @@ def _statistics(frame: Frame, blocks: Sequence[_Sums], reference: Reference) -> 
         "order_parameter": order,
         "concentration": _concentration(order),
         **{f"mean_{name}": size(name) * flow.pixel_length**power for name, power in _MEANS.items()},
-        "line_count": ratio(1, size("spacing") * flow.pixel_length),
-        "cross_line_count": ratio(1, size("cross_spacing") * flow.pixel_length),
+        "line_count": ratio(per_unit, size("spacing")),
+        "cross_line_count": ratio(per_unit, size("cross_spacing")),
         "mean_bend": mean("bend") / flow.pixel_length,
         "mean_splay": mean("splay") / flow.pixel_length,
         "mean_curvature": mean("curvature") / flow.pixel_length,

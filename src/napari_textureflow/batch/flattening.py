@@ -7,7 +7,7 @@ import PIL.Image
 import tifffile
 
 from ..core.flow import Flow
-from ..io.images import read_image
+from ..io.images import ImageFile, read_image
 from ..measure.flatten import flatten
 from .ledger import UsersFileError, holding
 from .running import Reporter
@@ -39,19 +39,20 @@ def flatten_file(
         if not ledger.may_replace(output):
             raise UsersFileError(output)
         flat = flatten(pixels, measured, square=square, size=size, progress=reporter.progress)
-        if is_png:
-            ledger.write(output, lambda path: _save_png(path, flat))
-        else:
-            planes = flat.filled()
-            if file.channel_axis is not None and not is_colour:
-                planes = np.moveaxis(planes, -1, -3)
-            axes = file.frame_axes + "C" * (file.channel_axis == 0) + "YX" + "S" * is_colour
-            options = {
-                "photometric": "rgb" if is_colour else "minisblack",
-                "metadata": {"axes": axes},
-            }
-            ledger.write(output, lambda path: tifffile.imwrite(path, planes, **options))
+        ledger.write(
+            output, lambda path: _save_png(path, flat) if is_png else _save_tiff(path, flat, file)
+        )
     reporter.result(output, "Wrote")
+
+
+def _save_tiff(path: Path, flat: np.ma.MaskedArray, like: ImageFile) -> None:
+    is_colour, has_channels = like.channel_axis == -1, like.channel_axis == 0
+    tifffile.imwrite(
+        path,
+        np.moveaxis(flat.filled(), -1, -3) if has_channels else flat.filled(),
+        photometric="rgb" if is_colour else "minisblack",
+        metadata={"axes": like.frame_axes + "C" * has_channels + "YX" + "S" * is_colour},
+    )
 
 
 def _save_png(path: Path, flat: np.ma.MaskedArray) -> None:

@@ -113,7 +113,7 @@ class Chart:
         steps = mesh.differences @ self.places
         errors, whole = steps - expected, _alike(steps, expected)
         # Edges in line that stretch alike are not torn, however far they stretch.
-        pairs = np.hstack(mesh.meeting)
+        pairs = np.hstack(list(mesh.meeting))
         pairs = pairs[:, (pairs >= 0).all(axis=0)]
         whole[pairs[:, _alike(*steps[pairs])]] = True
         slopes = self.slopes.copy()

@@ -65,22 +65,20 @@ def _locked(
     waves = find_waves(chart, grey, width)
     if not len(waves):
         return Locked(chart, waves)
-    frequencies = np.linalg.norm(waves, axis=1)
-    correlate = _correlator(chart, grey, waves, _SIGMA / frequencies.min())
+    correlate = _correlator(chart, grey, _SIGMA / np.linalg.norm(waves, axis=1).min())
     for done in range(_ROUNDS):
-        lengths = np.linalg.norm(chart.mesh.differences @ chart.places, axis=1) + 1e-6
-        found = zip(correlate(chart), frequencies, strict=True)
-        shifts = [_shift(chart, one, lengths * frequency) for one, frequency in found]
+        found = [_shift(chart, *one) for one in zip(correlate(chart, waves), waves, strict=True)]
+        shifts, waves = map(np.array, zip(*found, strict=True))
         chart = tidy(replace(chart, places=chart.places + (np.linalg.pinv(waves) @ shifts).T))
         progress((done + 1) / _ROUNDS)
-    weighted = correlate(chart) * chart.trust / chart.trust.sum()
+    weighted = correlate(chart, waves) * chart.trust / chart.trust.sum()
     sums = np.zeros((chart.mesh.pieces.max() + 1, len(waves)), complex)
     np.add.at(sums, chart.mesh.pieces, weighted.T)
     coherence, clarity = (2 * np.sum(abs(one).sum(axis=0) ** 2) for one in (sums, weighted.T))
     return Locked(chart, waves, coherence, clarity)
 
 
-def _correlator(chart: Chart, grey: Floats, waves: Array, sigma: float) -> Callable[[Chart], Array]:
+def _correlator(chart: Chart, grey: Floats, sigma: float) -> Callable[[Chart, Array], Array]:
     """Gives the image's correlations ``(waves, nodes)`` under any chart that has this one's mesh.
 
     Each is taken within `sigma` on the flat texture, and its angle is the wave's phase there.
@@ -92,7 +90,7 @@ def _correlator(chart: Chart, grey: Floats, waves: Array, sigma: float) -> Calla
     count, total, squares = smooth(np.transpose(moments)).T + 1e-9
     norm = np.sqrt((squares - total**2 / count).clip(1e-9) * count)
 
-    def correlate(moved: Chart) -> Array:
+    def correlate(moved: Chart, waves: Array) -> Array:
         sums = np.zeros((nodes, len(waves), 2), complex)
         _demodulate(grey, moved.at_pixels(), owners, np.ascontiguousarray(waves), sums)
         smoothed = np.ascontiguousarray(smooth(sums.reshape(nodes, -1).view(float)))
@@ -103,14 +101,19 @@ def _correlator(chart: Chart, grey: Floats, waves: Array, sigma: float) -> Calla
     return correlate
 
 
-def _shift(chart: Chart, correlations: Array, lengths: Array) -> Array:
-    """The phase of the correlations, unwrapped, in cycles. So are the edges' `lengths`."""
+def _shift(chart: Chart, correlations: Array, wave: Array) -> tuple[Array, Array]:
+    """The phase of a wave's correlations, unwrapped and in cycles, and a better wave."""
     mesh, clarity = chart.mesh, abs(correlations)
     clarity = np.minimum(clarity / (np.quantile(clarity, 0.75) + 1e-9), 1) ** 2
+    moves = mesh.differences @ chart.places
+    squares = np.sum(moves**2, axis=1) * (wave @ wave) + 1e-12
     steps = np.angle(correlations[mesh.heads] * correlations[mesh.tails].conj()) / (2 * np.pi)
-    weights = clarity[mesh.heads] * clarity[mesh.tails] * robust((steps / lengths) ** 2, _SLIP)
+    weights = clarity[mesh.heads] * clarity[mesh.tails] * robust(steps**2 / squares, _SLIP)
+    # What all edges share is an error in the wave, so the flat texture keeps the patch's size.
+    roots = np.sqrt(weights / squares)
+    error = np.linalg.lstsq(roots[:, None] * moves, roots * steps)[0]
     both = weights + _WARPS * np.minimum(chart.trust[mesh.heads], chart.trust[mesh.tails])
-    return mesh.integrate(steps * weights / both, both / lengths**2)
+    return mesh.integrate((steps - moves @ error) * weights / both, both / squares), wave + error
 
 
 @kernel

@@ -82,5 +82,5 @@ def _histogram(bins: tuple[Array, ...], chosen: Array, floor: float) -> Array:
     shape = (_LEVELS,) * len(bins)
     indices = np.ravel_multi_index([one[chosen] for one in bins], shape)
     shares = np.bincount(indices, minlength=np.prod(shape)).reshape(shape) / max(len(indices), 1)
-    blurred: Array = sum(ndimage.gaussian_filter(shares, sigma) for sigma in _BLURS)
+    blurred: Array = np.sum([ndimage.gaussian_filter(shares, sigma) for sigma in _BLURS], axis=0)
     return blurred + floor / shares.size

@@ -34,9 +34,8 @@ class Mesh:
         inside = labels > 0
         numbers = np.cumsum(inside).reshape(inside.shape) - 1
         edges = []
-        for axis, (tail, head) in enumerate(
-            [(np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])]
-        ):
+        for axis in (0, 1):
+            tail, head = ((slice(None),) * axis + (ends,) for ends in (np.s_[:-1], np.s_[1:]))
             joined = inside[tail] & (labels[tail] == labels[head])
             edges.append(
                 [numbers[tail][joined], numbers[head][joined], np.full(joined.sum(), axis)]

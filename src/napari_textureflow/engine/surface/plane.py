@@ -59,7 +59,7 @@ def plane_of_lines(chart: Chart, lines: Array) -> Chart | None:
     horizon = np.cross(points[0], points[1])
     if np.mean(piece.points @ horizon * horizon[2] > 0) < 0.9:  # it runs through the surface
         return None
-    # Each coordinate is 0 on the line from the piece's middle to the other family's vanishing point.
+    # Each coordinate is 0 on the line from the middle to the other family's vanishing point.
     levels = np.array([[point[1], -point[0], 0] for point in (points[1], points[0])])
     tilt = horizon[:2] / horizon[2]
     found, measured = (
