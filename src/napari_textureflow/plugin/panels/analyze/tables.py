@@ -12,6 +12,7 @@ from ....analysis.boundary import angle_to_boundary, default_band
 from ....analysis.columns import short_unit
 from ....analysis.defects import find_defects
 from ....analysis.distribution import angle_distribution
+from ....analysis.faults import find_faults
 from ....analysis.summary import summarize
 from ....analysis.timeline import main_axis
 from ....analysis.tracks import count_defects, track_defects
@@ -98,6 +99,10 @@ def _counts(source: AnalysisInput, progress: Progress) -> Measured:
     return replace(measured, table=measured.counts)
 
 
+def _faults(source: AnalysisInput, progress: Progress) -> Measured:
+    return Measured(source, find_faults(source.flow, progress=progress))
+
+
 def _vector_field(source: AnalysisInput, progress: Progress) -> Measured:
     table = vector_field_table(source.flow.compute(progress=progress))
     return Measured(source, table, is_foreign=True)
@@ -151,6 +156,13 @@ TABLES = (
     DEFECTS,
     TRACKS,
     _defect_kind("Defect density", _counts, headline=("density", "positive", "negative")),
+    TableKind(
+        "Faults",
+        _faults,
+        "This texture has no faults.",
+        headline=("severity", "row", "col"),
+        uses_regions=False,
+    ),
     TableKind("OrientationJ vector field", _vector_field, _NO_FLOW, uses_regions=False),
     TableKind("OrientationJ distribution", _histogram, _NO_FLOW, uses_regions=False),
 )
