@@ -225,7 +225,9 @@ def test_regions_are_coloured_by_a_column_and_measured_from_a_reference(
     add_flow(halves(31, 121))
     panel.regions.value = viewer.add_shapes([LEFT, RIGHT])
     assert settle()["relative_angle"].tolist() == pytest.approx([59, 31], abs=0.01)
-    panel.add_picture("Regions by relative angle")
+    panel.picture_menu.aboutToShow.emit()
+    columns = panel.picture_menu.actions()[-1].menu().actions()
+    next(one for one in columns if one.text() == "relative angle").trigger()
     settle()
     painted = viewer.layers["relative angle (°): flow"].data[60, [2, 30, 90]]
     np.testing.assert_allclose(painted, [np.nan, 59, 31], atol=0.01)
