@@ -34,9 +34,15 @@ class ImageSummary:
     condition: str
 
     @property
+    def folder(self) -> str:
+        """As the table names it."""
+        return str(next(iter(self.table["folder"]), self.condition))
+
+    @property
     def name(self) -> str:
-        """Its file and scene, as text."""
-        return as_text(" ".join(filter(None, [self.image.path.name, self.image.scene])))
+        """Its folder, file and scene, as text."""
+        file = " ".join(filter(None, [self.image.path.name, self.image.scene]))
+        return f"{self.folder}/{as_text(file)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +93,7 @@ class Findings:
         miniatures = []
         for one, at in equal_parts(self.images, progress):
             at(0.0)
-            name = "/".join([*one.table["folder"][:1], one.name])
-            miniatures.append(Miniature(one.condition, name, one.table, _miniature(one, at)))
+            miniatures.append(Miniature(one.condition, one.name, one.table, _miniature(one, at)))
         text = methods([load_header(one.flow) for one in self.images], compared)
         save_report(path, compared, self.roses, miniatures, text, warnings)
 
@@ -107,7 +112,7 @@ def labels_in(path: Path, flow: Flow, *, lines: bool = False) -> Labels:
 
 def pooled_distribution(flow: Flow, labels: Labels, progress: Progress = silent) -> pd.DataFrame:
     """The distribution of angles over all of a flow's regions, averaged over its frames."""
-    if isinstance(labels, list):
+    if isinstance(labels, Sequence):
         labels = [replace(shape, label=1) for shape in labels]
     elif labels is not None:
         labels = labels > 0

@@ -29,9 +29,10 @@ def _measurement(header: Header) -> str:
     subject = "the orientation of fibres" if settings.mode == "fibres" else "the flow of shading"
     if "scale" in header.fields:
         subject = "the flow of the texture in an example patch"
-    channel = {None: "", SUM: " in the sum of the channels"}.get(
-        settings.channel, f" in channel {settings.channel}"
+    channel = (
+        "the sum of the channels" if settings.channel == SUM else f"channel {settings.channel}"
     )
+    channel = "" if settings.channel is None else f" in {channel}"
     unit = header.unit if settings.lengths_in == "physical" else "px"
     details = [
         f"{name.replace('_', ' ')} {_value(value)}" + f" {unit}" * (name in settings.lengths)

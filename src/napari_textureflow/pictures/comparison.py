@@ -22,6 +22,8 @@ from .plots import draw_rose
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _WIDTH = 0.6  # of a condition's points, as a share of the distance between conditions
 _MOST_CAPTIONS = 3
+_FEWEST_LETTERS = 7  # in a line; with less room, names are turned on their side
+_LABELLED_ROSE_INCHES = 1.2
 _MOST_VECTOR_POINTS = 20_000
 
 
@@ -67,10 +69,10 @@ def draw_comparison(
     axes = figure.add_subplot(grid[0])
     _draw_values(axes, observations, colours, ink)
     style_axes(axes, "", observations.heading, ink, font_size)
+    _name_conditions(axes, observations, _room(figure, grid[0]), font_size)
     if roses:
-        _draw_roses(
-            figure, grid[1], {n: roses[n] for n in colours if n in roses}, colours, ink, font_size
-        )
+        ordered = {name: roses[name] for name in colours if name in roses}
+        _draw_roses(figure, grid[1], ordered, colours, ink, font_size)
 
 
 def _draw_values(
@@ -84,7 +86,6 @@ def _draw_values(
             array = centre + angles.difference(array, centre, observations.period)
         return array
 
-    labels = []
     for place, (name, colour) in enumerate(colours.items()):
         rows, means = (t[t["condition"] == name] for t in (observations.rows, observations.means))
         # Each observation has a lane, with its own rows around it.
@@ -104,9 +105,20 @@ def _draw_values(
         axes.scatter(x, shown(means["value"]), size, color=colour, edgecolors=ink, lw=0.7, zorder=3)
         level = shown([observations.estimate(name).mean] * 2)
         axes.plot(place + np.array([-0.6, 0.6]) * _WIDTH, level, color=ink, lw=1.2)
-        labels.append(f"{_wrapped(name)}\nn = {len(means)}")
-    axes.set_xticks(range(len(labels)), labels, parse_math=False, rotation=90 * (len(labels) > 4))
-    axes.set_xlim(-0.55, len(labels) - 0.45)
+    axes.set_xlim(-0.55, len(colours) - 0.45)
+
+
+def _name_conditions(axes: Axes, observations: Observations, room: float, font_size: float) -> None:
+    names, counts = observations.conditions, observations.means["condition"].value_counts()
+    letters = _letters(0.85 * room / len(names), font_size)
+    wrapped = [textwrap.wrap(str(one), letters, break_long_words=False) for one in names]
+    upright = letters >= _FEWEST_LETTERS and all(
+        len(one) <= 3 and max(map(len, one), default=0) <= letters for one in wrapped
+    )
+    long = _letters(axes.figure.bbox.height / axes.figure.dpi / 3.5, font_size)
+    lines = (_wrapped(one, letters, 3) if upright else _wrapped(one, long, 2) for one in names)
+    labels = [f"{line}\nn = {counts.get(one, 0)}" for one, line in zip(names, lines, strict=True)]
+    axes.set_xticks(range(len(names)), labels, parse_math=False, rotation=0 if upright else 90)
 
 
 def _centre(observations: Observations) -> float:
@@ -126,14 +138,32 @@ def _draw_roses(
     ink: str,
     font_size: float,
 ) -> None:
-    rows = max(math.isqrt(2 * len(roses) // 3), 1)
+    beside = place.get_gridspec().ncols > 1
+    rows = max(round(math.sqrt(len(roses) / (1 if beside else 2.5))), 1)
     grid = place.subgridspec(rows, math.ceil(len(roses) / rows))
+    room = _room(figure, place) / grid.ncols
     limit = 1.1 * max(one["share"].fillna(0).max() for one in roses.values())
     for index, (name, rose) in enumerate(roses.items()):
         axes = figure.add_subplot(grid[index], polar=True)
         draw_rose(axes, rose, colour=colours[name], limit=limit, ink=ink, font_size=font_size)
-        axes.set_title(_wrapped(name), color=ink, size=font_size, parse_math=False)
+        title = _wrapped(name, _letters(room, font_size), 2)
+        axes.set_title(title, color=ink, size=font_size, parse_math=False)
+        if room < _LABELLED_ROSE_INCHES:
+            axes.tick_params(labelbottom=False, labelleft=False)
 
 
-def _wrapped(name: Any) -> str:
-    return textwrap.fill(str(name), 16)
+def _room(figure: Figure, place: SubplotSpec) -> float:
+    """The width of a part of the figure, in inches."""
+    ratios = place.get_gridspec().get_width_ratios() or [1]
+    return float(figure.get_figwidth() * ratios[place.colspan.start] / sum(ratios))
+
+
+def _letters(inches: float, font_size: float) -> int:
+    return max(int(72 * inches / (0.62 * font_size)), 2)
+
+
+def _wrapped(name: Any, letters: int, lines: int) -> str:
+    found = (lines > 1 and textwrap.wrap(str(name), letters)) or [str(name)]
+    if len(found) > lines or len(found[-1]) > letters:  # names often differ only at their end
+        found[lines - 1 :] = ["…" + str(name)[1 - letters :]]
+    return "\n".join(found)

@@ -1,6 +1,7 @@
 """A small picture of a flow on its image. Pillow draws it, since a report needs hundreds."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -40,7 +41,7 @@ def miniature(
     def points(places: Array) -> list[float]:
         return list(((places + 0.5) * zoom)[:, ::-1].ravel())
 
-    if isinstance(labels, list):
+    if isinstance(labels, Sequence):
         for shape in labels:
             if shape.frame in (None, first):
                 corners = points(shape.corners())

@@ -1,6 +1,8 @@
 """The Study panel: from a folder of conditions to a test, a figure and a table."""
 
+import html
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,8 +29,10 @@ from .study_form import StudyForm, offer
 from .study_run import StudyRun
 from .study_view import StudyView
 
-_HEADLINE = ("condition", "file", "scene", "frame", "label", DEFAULT_COLUMN, "mean_angle")
+_HEADLINE = ("file", "scene", "frame", "label", DEFAULT_COLUMN, "mean_angle")
+_PAIR_HEADLINE = ("condition_a", "condition_b", "difference", "p_holm", "ci_low", "ci_high")
 _MOST_LINES = 3
+_MOST_TOOLTIP_LINES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +63,10 @@ class StudyPanel(Panel):
             Form(self.column, self.per),
             self.comparing,
             self.verdict,
-            self.chart,
+            self._pairs_box,
             row(self.table_button, self.test_button),
             row(self.figure_button, self.report_button),
+            self.chart,
         )
         self.lay_out(
             self._inputs,
@@ -97,6 +102,8 @@ class StudyPanel(Panel):
             "animal or experiment, choose that: its images are not independent.",
         )
         self.problems, self.verdict, self.comparing = Message(), Message(), Runner(self.viewer)
+        self.pairs = Table()
+        self._pairs_box = Box(self.pairs)
         self.chart = Chart(320, "Rows are faint, observations bold, and conditions' means lines.")
         self.table_button = self.button("Save table…", self.save_table, "Save every row as CSV.")
         self.test_button = self.button("Save test…", self.save_test, "Save the comparison as CSV.")
@@ -116,7 +123,7 @@ class StudyPanel(Panel):
         run = StudyRun(self.form.request())
         self._forget_comparison()
         self._run, self._findings = run, None
-        self.table.present(None, _HEADLINE)
+        self.table.present(None)
         self.problems.say("")
         self._results.hide()
         self.run_button.enabled = self.sample_button.enabled = False
@@ -186,9 +193,12 @@ class StudyPanel(Panel):
     def _take_rows(self) -> None:
         assert self._run is not None
         if rows := self._run.take():
+            if self.table.frame is None:  # animals' folders often hold files of the same names
+                nested = ["folder"] * any("/" in one["folder"].iloc[0] for one in rows)
+                self.table.present(None, [*(nested or ["condition"]), *_HEADLINE])
             self.table.append(pd.concat(rows, ignore_index=True))
         failures, notes = self._run.failures, self._run.notes
-        self.problems.say(_first_lines([*failures, *notes]), warning=bool(failures))
+        _say(self.problems, failures, notes)
 
     def _on_stopped(self) -> None:
         self.run_button.enabled = self.sample_button.enabled = True
@@ -201,8 +211,7 @@ class StudyPanel(Panel):
             raise ValueError("No image gave any rows.")
         failures, notes = self._run.failures, self._run.notes
         self._findings = replace(findings, warnings=[*failures, *findings.warnings])
-        problems = self._findings.warnings
-        self.problems.say(_first_lines([*problems, *notes]), warning=bool(problems))
+        _say(self.problems, self._findings.warnings, notes)
         failed = f", and {len(failures)} failed" * bool(failures)
         self.runner.message.say(
             f"{len(findings.images)} images done{failed}. Click a row to see it."
@@ -223,6 +232,7 @@ class StudyPanel(Panel):
         self.comparing.worker.cancel()
         self.tests = None
         self.chart.present(None)
+        self._pairs_box.hide()
         for message in (self.verdict, self.comparing.message):
             message.say("")
         self.forget_save()
@@ -244,9 +254,13 @@ class StudyPanel(Panel):
             self.figure_button.enabled, self.test_button.enabled = True, self.tests is not None
             if self.tests is None:
                 self.verdict.say("To compare conditions, give each a subfolder.", warning=True)
+            elif len(self.tests) == 1:
+                pair = self.tests.iloc[0]
+                self.verdict.say(describe(pair), warning=bool(pair.note))
             else:
-                lines = [describe(pair) for _, pair in self.tests.iterrows()]
-                self.verdict.say(_first_lines(lines), warning=self.tests["note"].ne("").any())
+                _say(self.verdict, [note for note in self.tests["note"].unique() if note])
+                self.pairs.present(self.tests, _PAIR_HEADLINE)
+                self._pairs_box.show()
 
         self.comparing.start("Comparing…", work, show)
 
@@ -255,6 +269,9 @@ class StudyPanel(Panel):
         self.view.show(self._run.images[str(values["flow"])], values)
 
 
-def _first_lines(lines: list[str]) -> str:
+def _say(message: Message, warnings: Sequence[str], notes: Sequence[str] = ()) -> None:
+    """Show the first few lines, and more in the tooltip."""
+    lines = [*warnings, *notes]
     more = [f"… and {len(lines) - _MOST_LINES} more."] if lines[_MOST_LINES:] else []
-    return "\n".join([*lines[:_MOST_LINES], *more])
+    message.say("\n".join([*lines[:_MOST_LINES], *more]), warning=bool(warnings))
+    message.tooltip = "".join(f"<p>{html.escape(line)}</p>" for line in lines[:_MOST_TOOLTIP_LINES])

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, FileEdit
 
 from ...batch.inputs import absolute, first_image
@@ -105,7 +106,8 @@ def _choices(names: tuple[str, ...]) -> list[tuple[str, Channel]]:
 
 
 def _path_box(label: str, hint: str, tooltip: str, files: str | None = None) -> FileEdit:
-    box = FileEdit(mode="r" if files else "d", filter=files, label=label, tooltip=tooltip)
+    mode = FileDialogMode.EXISTING_FILE if files else FileDialogMode.EXISTING_DIRECTORY
+    box = FileEdit(mode=mode, filter=files, label=label, tooltip=tooltip)
     box.line_edit.value, box.choose_btn.text = "", "…"
     box.line_edit.native.setPlaceholderText(hint)
     return box

@@ -114,6 +114,8 @@ class StudyView:
             yield
             with suppress(ValueError):  # the user may have deleted it
                 viewer.layers.remove(layer)
+        for layer, (_, options, _) in zip(self._channels, opened.channels, strict=True):
+            layer.name = options["name"]  # napari numbered it if an old layer had that name
         self._shown, self._names = opened, names
         viewer.reset_view()
 
@@ -130,7 +132,7 @@ class StudyView:
 
 def _open(summary: ImageSummary) -> _Opened:
     """Read an image's files. Any thread may call this."""
-    flow, name = Flow.load(summary.flow), f"{summary.condition} {summary.image.stem}"
+    flow, name = Flow.load(summary.flow), f"{summary.folder} {summary.image.stem}"
     channels = _channels(summary, flow)
     axes = {key: list(channels[0][1][key]) for key in ("scale", "units", "axis_labels")}
     placement = replace(Placement.of_flow(flow), **axes)
@@ -154,7 +156,7 @@ def _channels(summary: ImageSummary, flow: Flow) -> list[LayerData]:
     if len(layers) > 1:
         measured = Channels(file.pixels, file.channel_names).index(flow.parameters.channel)
     for index, (_, options, _) in enumerate(layers):
-        options["name"] = f"{summary.condition} {options['name']}"
+        options["name"] = f"{summary.folder} {options['name']}"
         options["visible"] = measured in (None, index)
         if index == measured:
             options |= {"colormap": "gray", "blending": "translucent_no_depth"}
