@@ -9,7 +9,7 @@ import numpy as np
 
 from ...compute.gaussian import TINY
 from ...compute.parallel import parallel_map
-from ...core.arrays import Floats
+from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
 from ...core.settings import Parameters
 from .grids import resampled, smooth
@@ -20,11 +20,12 @@ from .votes import cast_votes
 #: Scales and blurs are tried at powers of this, up to so many.
 _RUNG, _RUNGS = math.sqrt(2), 6
 #: Each trial looks at this many voxels along each side of a sample.
-_TRIAL_SIDE = 40
+_TRIAL_SIDE = 36
 #: Shrinking z must make fibres this many times rounder, or the specimen itself is long in z.
 _ROUNDER = 1.25
 #: Fibres are wider than the filter while its response grows by this factor at each rung.
-_GROWTH = 1.5
+#: The response to sharp edges, which a fine filter measures best, grows by the root of 2.
+_GROWTH = 1.55
 
 
 class _Shape(NamedTuple):
@@ -34,7 +35,7 @@ class _Shape(NamedTuple):
     roundness: float
     #: ``l3 / l2``: 0 for a clear direction, 1 for none.
     vagueness: float
-    #: ``l2 - l3``.
+    #: ``l1 - l3``.
     response: float
 
 
@@ -53,17 +54,23 @@ def prepare(
         return tuple(map(max, (scale * blur, scale, scale), voxel_size))
 
     @cache
-    def shape_on(sides: tuple[float, ...]) -> _Shape:
-        return _shape(samples, np.divide(sides, voxel_size), sheets)
+    def shape_on(sides: tuple[float, ...], region: tuple[float, ...]) -> _Shape:
+        counts = _TRIAL_SIDE * np.divide(region, sides)
+        return _shape(samples, np.divide(sides, voxel_size), counts, sheets)
 
-    blur = parameters.axial_blur
-    if blur is None and not sheets:
-        side = _RUNG * finest
-        blur = _axial_blur(lambda rung: shape_on((side * _RUNG**rung, side, side)).roundness)
-    blur = blur or 1.0  # blur does not turn a sheet, whose brightness varies along one line alone
+    def roundness(rung: int) -> float:
+        sides = (finest * _RUNG ** (rung + 1), finest * _RUNG, finest * _RUNG)
+        return shape_on(sides, sides).roundness
+
+    # Blur does not turn a sheet, whose brightness varies along one line alone.
+    blur = parameters.axial_blur or (1.0 if sheets else _axial_blur(roundness))
+
+    def shapes(rung: int) -> tuple[_Shape, _Shape]:
+        fine, coarse = (spacing(finest * _RUNG**one, blur) for one in (rung, rung + 1))
+        return shape_on(fine, fine), shape_on(coarse, fine)
+
     if parameters.step is None:
-        rung = _scale(lambda rung: shape_on(spacing(finest * _RUNG**rung, blur)))
-        scale = finest * round(_RUNG**rung, 1)
+        scale = finest * round(_RUNG ** _scale(shapes), 1)
     else:
         scale = max(parameters.step / 2, finest)
     measurer = VolumeMeasurer(voxel_size, spacing(scale, blur), sheets)
@@ -82,22 +89,26 @@ def _axial_blur(roundness: Callable[[int], float]) -> float:
     return float(round(_RUNG ** (best + vertex), 2))
 
 
-def _scale(shape: Callable[[int], _Shape]) -> int:
-    """The finest rung that is neither lost in noise nor much finer than the fibres."""
+def _scale(shapes: Callable[[int], tuple[_Shape, _Shape]]) -> int:
+    """The finest rung that is neither lost in noise nor much finer than the fibres.
+
+    `shapes` gives those of one region at a rung and at the next.
+    """
     for rung in range(_RUNGS):
-        here, coarser = shape(rung), shape(rung + 1)
+        here, coarser = shapes(rung)
         is_noisy = here.vagueness > 0.5 and coarser.vagueness < 0.85 * here.vagueness
         is_too_fine = coarser.response > _GROWTH * here.response
-        if not (is_noisy or (is_too_fine and coarser.vagueness < 1.1 * here.vagueness)):
+        clear = max(1.1 * here.vagueness, 0.15)  # neighbours must not be blurred together
+        if not (is_noisy or (is_too_fine and coarser.vagueness < clear)):
             return rung
     return _RUNGS
 
 
-def _shape(samples: Sequence[Floats], steps: Sequence[float], sheets: bool) -> _Shape:
-    """The shape of the votes around each sample's middle, on a grid with these steps."""
+def _shape(samples: Sequence[Floats], steps: Array, counts: Array, sheets: bool) -> _Shape:
+    """The shape of the votes around each sample's middle, on up to `counts` of these steps."""
 
     def eigenvalues(sample: Floats) -> Floats:
-        sides = np.clip(np.divide(sample.shape, steps) // 2 * 2, 6, _TRIAL_SIDE).astype(int)
+        sides = np.minimum(sample.shape / steps, counts + 4.5).astype(int).clip(6) // 2 * 2
         corner = np.floor((np.subtract(sample.shape, 1) - (sides - 1) * steps) / 2)
         grid = Lattice(tuple(sides), tuple(steps), tuple(corner))
         inner = cast_votes(resampled(sample, grid), sheets).misfit[:, 1:-1, 1:-1, 1:-1]
@@ -107,6 +118,8 @@ def _shape(samples: Sequence[Floats], steps: Sequence[float], sheets: bool) -> _
 
     least, middle, most = np.hstack(parallel_map(eigenvalues, samples)) + TINY
     weights = np.minimum(most, np.quantile(most, 0.98))  # so that no one speck decides
-    ratios = (middle - least) / most, least / middle
-    roundness, vagueness = (float(np.average(one, weights=weights)) for one in ratios)
-    return _Shape(roundness, vagueness, float(np.mean(ratios[0] * weights)))
+    vagueness = float(np.average(least / middle, weights=weights))
+    # Blobs are no measure of roundness, however bright.
+    on_fibres = np.sqrt(weights) * (1 - least / middle) ** 4 + TINY
+    roundness = float(np.average((middle - least) / most, weights=on_fibres))
+    return _Shape(roundness, vagueness, float(np.mean((1 - least / most) * weights)))

@@ -20,13 +20,13 @@ from .tensors import COLS, ROWS, along, axes_of, f32
 #: Crossings are sought in blocks of this many cells a side.
 BLOCK = 4
 #: The window's sigma, in blocks.
-_WINDOW = 0.9
+_WINDOW = 1.2
 #: One family leaves less than this share of the energy unexplained.
-_ONE_FAMILY = 0.07
+_ONE_FAMILY = 0.025
 #: Two families fit this many times better than the next best pair.
-_CLEARLY = 2.0
-#: Families are at least this far apart, in degrees, and each has this share all around.
-_APART, _LEAST_SHARE = 30, 0.12
+_CLEARLY = 2.7
+#: Families are at least this far apart, in degrees, and each has this share of the energy.
+_APART, _LEAST_SHARE = 30, 0.1
 
 #: Entries times these are coordinates in which the Frobenius norm is the length.
 _METRIC = np.array([1, 1, 1, math.sqrt(2), math.sqrt(2), math.sqrt(2)], f32)
@@ -59,19 +59,18 @@ def find_crossings(hessian: Floats) -> Crossings:
     result = Crossings(
         found, np.zeros((2, 3, *shape), f32), np.zeros((2, *shape), f32), np.zeros(shape, f32)
     )
-    if not found.any():
-        return result
-    covariance = np.moveaxis(smooth(products, _WINDOW)[:, :, found], -1, 0)
-    values, vectors = np.linalg.eigh(_WHITEN @ covariance @ _WHITEN.T)
+    covariance = _WHITEN @ np.moveaxis(smooth(products, _WINDOW)[:, :, found], -1, 0) @ _WHITEN.T
+    values = np.linalg.eigvalsh(covariance)
+    is_clear = values[:, 1] > _CLEARLY * values[:, 0] + 1e-3 * values[:, 5]
+    found[found] = is_clear
+    values, vectors = np.linalg.eigh(covariance[is_clear])
     pair = (vectors[..., 0] @ _WHITEN / _METRIC**2)[:, _ENTRY]
     sizes, axes = np.linalg.eigh(pair)
     plus, minus = (axes[..., k] * np.sqrt(abs(sizes[:, k, None])) for k in (2, 0))
     families = np.array([(plus + minus).T, (plus - minus).T])
     families /= np.linalg.norm(families, axis=1, keepdims=True)
-    is_pair = (
-        (values[:, 1] > _CLEARLY * values[:, 0] + 1e-3 * values[:, 5])
-        & (abs(sizes[:, 1]) < 0.2 * np.minimum(sizes[:, 2], -sizes[:, 0]))
-        & (abs((families[0] * families[1]).sum(axis=0)) < math.cos(math.radians(_APART)))
+    is_pair = (abs(sizes[:, 1]) < 0.2 * np.minimum(sizes[:, 2], -sizes[:, 0])) & (
+        abs((families[0] * families[1]).sum(axis=0)) < math.cos(math.radians(_APART))
     )
 
     def shares(tensors: Floats) -> Floats:
@@ -79,13 +78,17 @@ def find_crossings(hessian: Floats) -> Crossings:
         return np.asarray(energies / (energies.sum(axis=0) + TINY))
 
     # At the boundary between two plies, each family is missing on one side.
-    near, places = smooth(misfit, 0.7 * _WINDOW), np.argwhere(found)
+    near, places = smooth(misfit, _WINDOW / 2), np.argwhere(found)
+    share = shares(wide[:, found])
+    is_pair &= share.min(axis=0) > _LEAST_SHARE
     for offset in itertools.product((-1, 0, 1), repeat=3):
         beside = (places + offset).clip(0, np.subtract(shape, 1))
-        is_pair &= shares(near[:, *beside.T]).min(axis=0) > _LEAST_SHARE
-    result.direction[..., found], result.share[:, found] = families, shares(wide[:, found])
+        is_pair &= (shares(near[:, *beside.T]) > 0.3 * share).all(axis=0)
+    result.direction[..., found], result.share[:, found] = families, share
     result.confidence[found] = 1 - values[:, 0].clip(0) / (values[:, 1] + TINY)
     found[found] = is_pair
+    # Two fibres of a network may meet in one window, but families go on through many.
+    found &= smooth(found, 1.0) > 0.5 * smooth(np.ones(shape), 1.0)
     return result
 
 

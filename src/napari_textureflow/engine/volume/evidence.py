@@ -7,19 +7,27 @@ import numpy as np
 from ...compute.gaussian import TINY
 from ...core.arrays import Array, Floats
 from .grids import enlarged, local_mean, pooled, repeated, smooth
-from .tensors import axes_of, trace
+from .tensors import axes_of, f32, trace
 from .votes import Votes, cast_votes
 
 #: The levels of the pyramid. The last one finds fibres some 20 voxels wide.
 LEVELS = 3
 #: The least misfit that is taken to be noise, in squared deviations of the volume.
-_QUIET = np.float32(1e-7)
+_QUIET = f32(1e-7)
 #: No vote is taken to fit better than this share of its energy, which is about 3 degrees.
-_BEST_FIT = np.float32(0.003)
-#: A cell stands out if its energy is this many times the misfit around it. Noise has about 5.
-_STANDS_OUT = 14
+_BEST_FIT = f32(0.003)
+#: A cell stands out if its energy is this many times the misfit around it, and the second number
+#: is enough beside one that does. Noise has about 5.
+_STANDS_OUT, _JOINS = 14, 8
 #: Many faint votes make a texture if their two least eigenvalues differ by this share of the trace.
 _TEXTURED = 0.035
+#: The gaps between distinct fibres belong to their texture once this share of cells is on one.
+_CROWDED = 0.4
+#: On a centre line the second eigenvalue is this share of the energy, and so many times the noise.
+_ROUND, _CURVED = 0.1, 3
+#: The second level's vote counts this many times if it fits perfectly, and a third of that if its
+#: least eigenvalue is the second share of the next. It smooths the beads of a lone fibre.
+_COARSE_GAIN, _CLEAN = 4, 0.04
 
 
 class Evidence(NamedTuple):
@@ -27,6 +35,8 @@ class Evidence(NamedTuple):
 
     #: ``(6, ...)``: the votes, in units of their own uncertainty.
     votes: Floats
+    #: The same, weighted by contrast: along one fibre, the brightest stretches are the truest.
+    by_contrast: Floats
     #: ``(6, ...)``: the Hessian, in units of the contrast around it.
     hessian: Floats
     #: Whether the cell lies on a fibre that can be seen by itself.
@@ -35,33 +45,38 @@ class Evidence(NamedTuple):
     textured: Array
     #: The fibres' length, or the sheets' area, per voxel.
     amount: Floats
+    #: How strongly the filters respond to fibres, as against noise, blobs and edges.
+    response: Floats
+    #: The ratio of the two least eigenvalues: 0 for a clear direction, 1 for none.
+    vagueness: Floats
 
 
 def gather_evidence(voxels: Floats, known: Floats, sheets: bool) -> Evidence:
     """The evidence of fibres of every width. `known` is each cell's share of measured voxels.
 
-    A fibre belongs to the finest level that finds its centre line, so it is counted once.
+    A fibre is counted once, by the level of the pyramid that responds to it most.
     """
     votes = cast_votes(voxels, sheets)
-    finest = _weigh(votes, known)
-    weighted, hessian, distinct, textured, amount = finest
-    counted = amount
+    evidence = _weigh(votes, known)
+    shape, strongest = known.shape, evidence.response
     for level in range(1, LEVELS):
         side = 2**level
         votes, known = cast_votes(votes.brightness, sheets), pooled(known) / 8
-        wider = _weigh(votes, known)
-        # From here on amounts are in this level's voxels.
-        counted = pooled(counted) * np.float32((2 if sheets else 4) / 8)
-        typical = np.float32(0.1 if sheets else 0.02)  # of a centre line, once smoothed
-        free = np.maximum(1 - 4 * smooth(counted, 1.0) / typical, 0)
-        found = wider.amount * wider.distinct * free
-        counted += found
-        inside = wider.distinct & (smooth(found, 0.6) > typical)
-        if inside.any():
-            distinct |= repeated(inside, amount.shape, side)
-            weighted += repeated(wider.votes * inside, amount.shape, side) / np.float32(side**3)
-            amount += repeated(found * inside, amount.shape, side) / side ** (1 if sheets else 2)
-    return Evidence(weighted, hessian, distinct, textured, amount)
+        wider, finer = _weigh(votes, known), pooled(strongest) / 8
+        strongest = np.maximum(wider.response, finer)
+        wins = wider.distinct & (smooth(wider.response - finer, 0.8) > 0)
+        wins &= smooth(wider.amount * wins, 0.7) > (0.03 if sheets else 0.005)  # near a crest
+        if wins.any():
+            inside = repeated(wins, shape, side)
+            at = (..., *(index // side for index in np.nonzero(inside)))
+            evidence.amount[inside] = wider.amount[at] / side ** (1 if sheets else 2)
+            evidence.distinct[inside] = True
+            evidence.votes[:, inside] += wider.votes[at] / side**3
+            evidence.by_contrast[:, inside] += wider.by_contrast[at] / side**2
+        if level == 1:
+            gain = _COARSE_GAIN * np.exp(wider.vagueness / -_CLEAN)
+            evidence.by_contrast[:] += enlarged(wider.by_contrast * gain, shape)
+    return evidence
 
 
 def _weigh(votes: Votes, known: Floats) -> Evidence:
@@ -69,27 +84,38 @@ def _weigh(votes: Votes, known: Floats) -> Evidence:
     shape = known.shape
     # Filters that reach beyond the border or into a mask see fibres bend there.
     trust = smooth(known, 0.7)
-    trust *= trust * trust
-    trust *= trust
+    trust = np.square(trust * trust * trust)
     local = smooth(votes.misfit, 0.6)
-    local /= smooth(np.ones(shape, np.float32), 0.6)
+    local /= smooth(np.ones(shape, f32), 0.6)
     energy, own_energy = trace(local), trace(votes.misfit)
-    least = axes_of(local).least + _QUIET
+    least, middle, _ = axes_of(local)
+    response = middle - least
+    least += _QUIET
     # What no direction explains is noise. A geometric mean leaves out ends, junctions and blobs.
     noise = enlarged(np.exp(local_mean(np.log(least), trust + TINY, 1.5)), shape)
     floor = _BEST_FIT * energy
-    variance = least + np.float32(0.3) * noise + floor
-    weight = trust / variance * np.sqrt(np.minimum(2 * (noise + floor) / variance, 1))
-    weighted = votes.misfit * weight
-    weighted[:3] += np.float32(1e-3) * trust + TINY  # so that an empty cell has some misfit
+    variance = least + f32(0.3) * noise + floor
+    weight = np.sqrt(np.minimum(2 * (noise + floor) / variance, 1)) / variance
+    weighted = votes.misfit * (weight * trust)
+    by_contrast = votes.misfit * (trust / np.sqrt(energy + noise))
+    for tensors, least_misfit in ((weighted, 1e-3), (by_contrast, 1e-6)):  # even in an empty cell
+        tensors[:3] += f32(least_misfit) * trust + TINY
 
     around = smooth(energy, 1.0)
-    distinct = (energy > _STANDS_OUT * noise) & (own_energy > np.float32(0.05) * around)
-    # With every vote scaled to one size, a few bright fibres do not make a texture around them.
-    alike = axes_of(smooth(pooled(votes.misfit * (trust / (own_energy + 3 * _QUIET))), 1.3))
-    share = smooth(pooled(trust), 1.3)
-    textured = enlarged((alike.middle - alike.least) / np.sqrt(8 * share + TINY), shape) > _TEXTURED
-    # The gaps between fibres have centre lines too, but faint ones.
-    amount = votes.amount * ((distinct | textured) & (own_energy > np.float32(0.6) * around))
+    stands_out = energy > _STANDS_OUT * noise
+    stands_out |= (energy > _JOINS * noise) & (smooth(stands_out, 0.7) > 0.1)
+    distinct = stands_out & (own_energy > f32(0.05) * around)
+    # The other votes, each scaled to one size, show fibres that are too faint to be seen singly.
+    faint = votes.misfit * (trust * ~stands_out / (own_energy + 3 * _QUIET))
+    alike, share = axes_of(smooth(pooled(faint), 1.3)), smooth(pooled(trust), 1.3) + TINY
+    faintly = enlarged((alike.middle - alike.least) / np.sqrt(8 * share), shape) > _TEXTURED
+    crowded = enlarged(smooth(pooled(distinct * trust), 1.3) / share, shape) > _CROWDED
+
+    # Noise has crests too. So have the gaps between fibres, of the other sign and less sharp.
+    curvature = trace(votes.hessian)
+    polarity = repeated(smooth(pooled(curvature * own_energy * trust), 2.0), shape)
+    is_fibre = (middle > f32(_ROUND) * energy) & (middle > np.where(faintly, 2, _CURVED) * noise)
+    amount = votes.amount * (is_fibre & (curvature * polarity > 0) & (distinct | faintly))
     hessian = votes.hessian * np.sqrt(trust / (around + _STANDS_OUT * noise))
-    return Evidence(weighted, hessian, distinct, textured, amount)
+    textured, vagueness = faintly | crowded, least / (middle + _QUIET)
+    return Evidence(weighted, by_contrast, hessian, distinct, textured, amount, response, vagueness)

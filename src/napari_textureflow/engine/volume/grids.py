@@ -6,6 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from ...compute.gaussian import TINY, blur, correlate
+from ...compute.jit import kernel
+from ...compute.parallel import in_bands
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
 
@@ -71,13 +73,32 @@ def repeated(values: Array, shape: tuple[int, ...], side: int = 2) -> Array:
 
 def enlarged(values: Floats, shape: tuple[int, ...]) -> Floats:
     """As `repeated` for cubes of 2, but interpolated linearly."""
-    for axis in (-1, -2, -3):
-        own, half = np.divmod(np.arange(shape[axis]), 2)
-        near, far = values.take(own, axis), values.take(own + 2 * half - 1, axis, mode="clip")
-        far -= near
-        far *= np.float32(0.25)
-        values = np.add(near, far, out=near)
-    return values
+    out = np.empty((*values.shape[:-3], *shape), np.float32)
+    coarse, fine = (
+        np.ascontiguousarray(values).reshape(-1, *values.shape[-3:]),
+        out.reshape(-1, *shape),
+    )
+    in_bands(lambda start, stop: _enlarge(coarse, start, stop, fine), shape[0], values=out.size)
+    return out
+
+
+@kernel
+def _enlarge(coarse: Floats, start: int, stop: int, out: Floats) -> None:
+    _, depth, height, width = coarse.shape
+    line, near, far = np.empty(width + 2, np.float32), np.float32(0.75), np.float32(0.25)
+    for c in range(len(coarse)):
+        for z in range(start, stop):
+            k, m = z // 2, min(max(z // 2 + 2 * (z % 2) - 1, 0), depth - 1)
+            for y in range(out.shape[2]):
+                j, n = y // 2, min(max(y // 2 + 2 * (y % 2) - 1, 0), height - 1)
+                for i in range(width):
+                    line[i + 1] = near * (near * coarse[c, k, j, i] + far * coarse[c, k, n, i])
+                    line[i + 1] += far * (near * coarse[c, m, j, i] + far * coarse[c, m, n, i])
+                line[0], line[width + 1] = line[1], line[width]
+                for i in range(width):
+                    out[c, z, y, 2 * i] = near * line[i + 1] + far * line[i]
+                for i in range(out.shape[3] // 2):
+                    out[c, z, y, 2 * i + 1] = near * line[i + 1] + far * line[i + 2]
 
 
 def local_mean(values: Floats, weights: Floats, sigma: float) -> Floats:

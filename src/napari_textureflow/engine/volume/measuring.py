@@ -67,7 +67,7 @@ class VolumeMeasurer:
             known -= (pooled(resampled(missing.astype(np.float32), grid)) / 8).clip(0, 1)
         evidence = gather_evidence(resampled(voxels, grid), known, self.sheets)
         progress(0.4)
-        found = find_directions(evidence.votes, part(progress, 0.4, 0.9))
+        found = find_directions(evidence.votes, evidence.by_contrast, part(progress, 0.4, 0.9))
         present = evidence.distinct | (evidence.textured & found.is_smooth)
         least = np.where(found.is_smooth, *map(np.float32, _LEAST_CONFIDENCE))
         directed = present & (found.confidence > least)

@@ -24,6 +24,10 @@ CURVATURES = ("bend", "splay", "twist")
 
 #: Directions that differ by more than this support each other no longer.
 _AGREES = math.cos(math.radians(30))
+#: The least spread, as a squared sine, that a neighbourhood is taken to have: about 2 degrees.
+_LEAST_SPREAD = 1e-3
+#: A direction moves half-way to its fit at this squared sine between them: about 6 degrees.
+_CLEARLY_OFF = 1e-2
 #: A hole closes by one point in each round.
 _ROUNDS = 4
 #: The support that fills a point. Beside a flat front it is 9 of 26, so fronts stay where they are.
@@ -82,15 +86,15 @@ def relax_volume(
 
 @inline
 def _partner(vectors: Floats, z: int, y: int, x: int, n: tuple[f32, ...]) -> tuple[int, f32, f32]:
-    """Which direction at a point is nearest to `n`: its rank, its sign, and its weight."""
+    """Which direction at a point is nearest to `n`: its rank, the cosine to it, and its support."""
     best, cosine = 0, f32(0)
     for rank in range(len(vectors)):
         one = vectors[rank, z, y, x, 0] * n[0] + vectors[rank, z, y, x, 1] * n[1]
         one += vectors[rank, z, y, x, 2] * n[2]
         if abs(one) > abs(cosine):
             best, cosine = rank, one
-    weight = max(abs(cosine) - f32(_AGREES), f32(0)) * f32(1 / (1 - _AGREES))
-    return best, f32(-1) if cosine < 0 else f32(1), weight
+    support = (abs(cosine) - f32(_AGREES)) * f32(2 / (1 - _AGREES))
+    return best, cosine, min(max(support, f32(0)), f32(1))
 
 
 @inline
@@ -138,7 +142,7 @@ def _fill(vectors: Floats, live: Array, holes: Array, out: Floats) -> None:
 @kernel
 def _fit(vectors: Floats, live: Array, pitch: Floats, start: int, stop: int, out: Floats) -> None:
     """Fit ``n + G offset`` around each direction. `out` gets n, its support and its curvatures."""
-    normal, slopes = np.empty((4, 7), f32), np.empty((3, 3), f32)
+    normal, slopes, terms = np.empty((4, 7), f32), np.empty((3, 3), f32), np.empty((8, 32), f32)
     for rank in range(len(vectors)):
         for z in range(start + 1, stop + 1):
             for y in range(1, live.shape[1] - 1):
@@ -146,14 +150,18 @@ def _fit(vectors: Floats, live: Array, pitch: Floats, start: int, stop: int, out
                     n = _vector(vectors, rank, z, y, x)
                     if n == (0, 0, 0):
                         continue
-                    support = _normal_equations(vectors, live, z, y, x, n, normal)
+                    support = _normal_equations(vectors, live, z, y, x, n, terms, normal)
                     for pivot in range(4):  # Gauss-Jordan, since the matrix is positive definite
                         scale = f32(1) / normal[pivot, pivot]
                         for row in range(4):
                             factor = f32(1) - scale if row == pivot else normal[row, pivot] * scale
                             for col in range(6, pivot - 1, -1):
                                 normal[row, col] -= factor * normal[pivot, col]
-                    a, b, c = normal[0, 4], normal[0, 5], normal[0, 6]
+                    # A fit has a bias of its own, so it replaces only what is clearly off.
+                    a, b, c = normal[0, 4] - n[0], normal[0, 5] - n[1], normal[0, 6] - n[2]
+                    off = a * a + b * b + c * c
+                    share = off / (off + f32(_CLEARLY_OFF))
+                    a, b, c = n[0] + share * a, n[1] + share * b, n[2] + share * c
                     scale = f32(1) / np.sqrt(a * a + b * b + c * c)
                     a, b, c = a * scale, b * scale, c * scale
                     for i in range(3):
@@ -171,24 +179,40 @@ def _fit(vectors: Floats, live: Array, pitch: Floats, start: int, stop: int, out
 
 @inline
 def _normal_equations(
-    vectors: Floats, live: Array, z: int, y: int, x: int, n: tuple[f32, ...], out: Floats
+    vectors: Floats,
+    live: Array,
+    z: int,
+    y: int,
+    x: int,
+    n: tuple[f32, ...],
+    terms: Floats,
+    out: Floats,
 ) -> f32:
-    """Fill the four equations of the weighted fit, with three right sides. Returns the support."""
-    out[:] = 0
-    total, count = f32(0), 0
-    for dz in range(-1, 2):
-        for dy in range(-1, 2):
-            for dx in range(-1, 2):
-                count += live[z + dz, y + dy, x + dx]
-                rank, sign, weight = _partner(vectors, z + dz, y + dy, x + dx, n)
-                if weight > 0:
-                    total += weight
-                    weight *= weight * weight
-                    a, b, c = _vector(vectors, rank, z + dz, y + dy, x + dx)
-                    terms = f32(1), f32(dz), f32(dy), f32(dx), sign * a, sign * b, sign * c
-                    for row in range(4):
-                        for col in range(7):
-                            out[row, col] += weight * terms[row] * terms[col]
-    for row in range(1, 4):  # an axis along which there are no neighbours has no slope
-        out[row, row] += f32(1e-3)
+    """Fill the four equations of the weighted fit, with three right sides. Returns the support.
+
+    Weights fall off at the neighbours' own spread, so a fibre is not pulled by one that it touches.
+    """
+    terms[:] = 0
+    total, count, sharpness = f32(0), 0, f32(0)
+    for k in range(27):
+        dz, dy, dx = k // 9 - 1, k // 3 % 3 - 1, k % 3 - 1
+        count += live[z + dz, y + dy, x + dx]
+        rank, cosine, support = _partner(vectors, z + dz, y + dy, x + dx, n)
+        sign = f32(-1) if cosine < 0 else f32(1)
+        terms[0, k], terms[1, k], terms[2, k], terms[3, k] = support > 0, dz, dy, dx
+        for c in range(3):
+            terms[4 + c, k] = sign * vectors[rank, z + dz, y + dy, x + dx, c]
+        terms[7, k] = f32(1) - cosine * cosine
+        total += support
+        sharpness += support / (terms[7, k] + f32(_LEAST_SPREAD)) if k != 13 else f32(0)
+    spread = f32(2) * total / (sharpness + f32(1))  # twice the harmonic mean
+    for k in range(32):
+        weight = spread / (spread + terms[7, k])
+        terms[7, k] = terms[0, k] * weight * weight
+    for row in range(4):
+        for col in range(7):
+            product = f32(1e-4) if row == col else f32(0)  # no neighbours, no slope
+            for k in range(32):
+                product += terms[7, k] * terms[row, k] * terms[col, k]
+            out[row, col] = product
     return min(total / f32(count), f32(1))

@@ -118,7 +118,11 @@ def _add_votes(slopes: Floats, count: int, sheets: bool, sums: Floats) -> None:
         sz = (total - zz) * gz - zy * gy - zx * gx
         sy = (total - yy) * gy - zy * gz - yx * gx
         sx = (total - xx) * gx - zx * gz - yx * gy
-        step = gz * gz + gy * gy + gx * gx if sheets else sz * sz + sy * sy + sx * sx
+        slope = gz * gz + gy * gy + gx * gx
+        # The rim of a wide fibre is no crest: its weaker curvature tells how far the centre is.
+        stronger = f32(0.5) * (abs(total) + np.sqrt(max(f32(2) * energy - total * total, f32(0))))
+        step = max(sz * sz + sy * sy + sx * sx, f32(0.7) * slope * stronger * stronger)
+        step = slope if sheets else step
         curvature = total if sheets else product
         is_crest = product > (f32(-0.25) if sheets else f32(0.15)) * energy
         bump = max(f32(1) - step / (f32(_NEAR**2) * curvature * curvature + TINY), f32(0))

@@ -22,7 +22,7 @@ _WINDOWS = (1.3, 1.9, 2.8)
 #: A window of sigma 1 lowers the misfit by this share merely by fitting noise.
 _OVERFIT = 0.06
 #: The smooth flow is used where, on average, less than this share of its misfit is its own fault.
-_SMOOTH_ENOUGH = 0.18
+_SMOOTH_ENOUGH = 0.13
 
 
 class Directions(NamedTuple):
@@ -33,9 +33,9 @@ class Directions(NamedTuple):
     is_smooth: Array
 
 
-def find_directions(votes: Floats, progress: Progress) -> Directions:
-    """The direction that best fits the votes around each cell."""
-    followed = votes
+def find_directions(votes: Floats, by_contrast: Floats, progress: Progress) -> Directions:
+    """The direction that best fits the votes around each cell. `Evidence` has both kinds."""
+    followed = by_contrast
     for done, (stride, tolerance) in enumerate(_PASSES):
         followed = average(followed, axes_of(followed), stride, tolerance)
         progress(0.15 * done)
