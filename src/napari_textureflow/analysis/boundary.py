@@ -64,6 +64,7 @@ def angle_to_boundary(
     0     -12.5        90.0
     1      12.5        90.0
     """
+    flow.geometry.require_plane("The angle to a boundary")
     _check(labels, max_distance)
     check_length("band", band)
     band = band or default_band(flow)
@@ -104,6 +105,7 @@ def map_boundary_angle(
     >>> float(angle[0, 2]), distance[[0, 4], 2].round().tolist()
     (30.0, [2.0, -2.0])
     """
+    flow.geometry.require_plane("The angle to a boundary")
     _check(labels, max_distance)
     require_memory(8 * flow.signal.size)
     maps = np.full((2, math.prod(flow.frame_shape), *flow.lattice.shape), np.nan, np.float32)

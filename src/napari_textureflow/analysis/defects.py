@@ -62,6 +62,7 @@ def find_defects(
         row   col  charge
     0  19.5  19.5     0.5
     """
+    flow.geometry.require_plane("Finding defects")
     check_length("radius", radius)
     flow = thinned(flow, measuring_step(flow))
     require_memory(_BYTES_PER_POINT * math.prod(flow.lattice.shape), NEEDS_WHOLE_FRAME)
@@ -101,6 +102,8 @@ def choose_radius(flows: Sequence[Flow], *, progress: Progress = silent) -> floa
     >>> tf.choose_radius([tf.Flow.from_angles(np.zeros((40, 40)), step=4)])
     5.0
     """
+    for flow in flows:
+        flow.geometry.require_plane("Finding defects")
     if len({flow.unit for flow in flows}) != 1:
         raise ValueError("Give one or more flows, all in the same unit of length.")
     flows = spread(flows, SAMPLED_FRAMES)

@@ -61,6 +61,7 @@ def angle_distribution(
     >>> tf.angle_distribution(flow, bins=3)["share"].tolist()
     [0.0, 1.0, 0.0]
     """
+    flow.geometry.require_plane("The distribution of angles")
     if not (1 <= bins <= _MOST_BINS and bins == int(bins)):
         raise ValueError(f"bins must be a whole number from 1 to {_MOST_BINS}, not {bins}.")
     check_reference(reference)

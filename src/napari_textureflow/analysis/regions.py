@@ -61,6 +61,7 @@ def find_regions(flow: Flow, *, progress: Progress = silent) -> Array:
     >>> tf.find_regions(tf.Flow.from_angles(angle))[0, [0, -1]].tolist()
     [1, 2]
     """
+    flow.geometry.require_plane("Finding regions")
     coarse = thinned(flow, measuring_step(flow))
     working = _BYTES_PER_POINT * math.prod(coarse.lattice.shape)
     require_memory(4 * flow.signal.size + working, NEEDS_WHOLE_FRAME)

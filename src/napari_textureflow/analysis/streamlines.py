@@ -53,6 +53,7 @@ def trace_streamlines(
     >>> len(tf.trace_streamlines(tf.Flow.from_angles(np.zeros((40, 40))), spacing=10))
     4
     """
+    flow.geometry.require_plane("Tracing streamlines")
     if flow.frame_shape:
         raise ValueError("Streamlines are traced one frame at a time: pass flow.frame(index).")
     check_length("spacing", spacing)

@@ -71,6 +71,7 @@ def track_defects(
     1   4.0      1    0.5
     2   8.0      1    0.5
     """
+    flow.geometry.require_plane("Tracking defects")
     if math.prod(flow.frame_shape) < 2:
         raise ValueError("Tracks need a film. Estimate the flow of all its frames.")
     check_length("search_range", search_range)
@@ -132,6 +133,7 @@ def count_defects(
        positive  negative  density
     0         1         0   0.0005
     """
+    flow.geometry.require_plane("Counting defects")
     flow = thinned(with_frame_interval(flow, frame_interval), measuring_step(flow))
     gap, areas = _GAP * detail_size(flow), []
     for index, share in equal_parts(np.ndindex(flow.frame_shape), progress):

@@ -57,6 +57,7 @@ def synthesize(
     >>> tf.synthesize(patch, tf.Flow.from_angles(np.full((8, 8), 60), step=8)).shape
     (64, 64)
     """
+    flow.geometry.require_plane("Synthesis")
     patch = patch if isinstance(patch, Patch) else Patch(patch)
     size = magnification(patch, flow, size)
     pixels = patch.pixels

@@ -51,6 +51,7 @@ def save_overlay(
     >>> from napari_textureflow.pictures.overlay import save_overlay
     >>> save_overlay("vectors.png", Flow.from_angles([[0, 30], [60, 90]], step=8))
     """
+    flow.geometry.require_plane("An overlay")
     height, width = np.multiply(flow.image_shape, flow.pixel_size)
     picture = _PICTURE_INCHES * np.array([width, height]) / max(width, height)
     periods = sorted({texture.period for texture in flow.textures})

@@ -48,6 +48,7 @@ def colour_survey(
     >>> colour_survey(Flow.from_angles([[0, 60]])).tolist()
     [[[255, 64, 64], [64, 255, 64]]]
     """
+    flow.geometry.require_plane("A colour survey")
     frames, pixels = math.prod(flow.frame_shape), math.prod(flow.image_shape)
     require_memory(pixels * (3 * frames + _WORKING_BYTES_PER_PIXEL))
     channels = None if image is None else channels_under(flow, image, channel_axis, channel_names)

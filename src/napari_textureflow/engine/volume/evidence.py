@@ -20,7 +20,7 @@ _BEST_FIT = f32(0.003)
 #: is enough beside one that does. Noise has about 5.
 _STANDS_OUT, _JOINS = 14, 8
 #: Many faint votes make a texture if their two least eigenvalues differ by this share of the trace.
-_TEXTURED = 0.035
+_TEXTURED = 0.042
 #: The gaps between distinct fibres belong to their texture once this share of cells is on one.
 _CROWDED = 0.4
 #: On a centre line the second eigenvalue is this share of the energy, and so many times the noise.
@@ -106,7 +106,7 @@ def _weigh(votes: Votes, known: Floats) -> Evidence:
     stands_out |= (energy > _JOINS * noise) & (smooth(stands_out, 0.7) > 0.1)
     distinct = stands_out & (own_energy > f32(0.05) * around)
     # The other votes, each scaled to one size, show fibres that are too faint to be seen singly.
-    faint = votes.misfit * (trust * ~stands_out / (own_energy + 3 * _QUIET))
+    faint = votes.misfit * (trust * trust * ~stands_out / (own_energy + 3 * _QUIET))
     alike, share = axes_of(smooth(pooled(faint), 1.3)), smooth(pooled(trust), 1.3) + TINY
     faintly = enlarged((alike.middle - alike.least) / np.sqrt(8 * share), shape) > _TEXTURED
     crowded = enlarged(smooth(pooled(distinct * trust), 1.3) / share, shape) > _CROWDED

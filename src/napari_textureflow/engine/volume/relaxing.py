@@ -26,8 +26,8 @@ CURVATURES = ("bend", "splay", "twist")
 _AGREES = math.cos(math.radians(30))
 #: The least spread, as a squared sine, that a neighbourhood is taken to have: about 2 degrees.
 _LEAST_SPREAD = 1e-3
-#: A direction moves half-way to its fit at this squared sine between them: about 6 degrees.
-_CLEARLY_OFF = 1e-2
+#: A direction moves half-way to its fit at this squared sine between them: about 4 degrees.
+_CLEARLY_OFF = 5e-3
 #: A hole closes by one point in each round.
 _ROUNDS = 4
 #: The support that fills a point. Beside a flat front it is 9 of 26, so fronts stay where they are.
@@ -151,12 +151,7 @@ def _fit(vectors: Floats, live: Array, pitch: Floats, start: int, stop: int, out
                     if n == (0, 0, 0):
                         continue
                     support = _normal_equations(vectors, live, z, y, x, n, terms, normal)
-                    for pivot in range(4):  # Gauss-Jordan, since the matrix is positive definite
-                        scale = f32(1) / normal[pivot, pivot]
-                        for row in range(4):
-                            factor = f32(1) - scale if row == pivot else normal[row, pivot] * scale
-                            for col in range(6, pivot - 1, -1):
-                                normal[row, col] -= factor * normal[pivot, col]
+                    _solve(normal)
                     # A fit has a bias of its own, so it replaces only what is clearly off.
                     a, b, c = normal[0, 4] - n[0], normal[0, 5] - n[1], normal[0, 6] - n[2]
                     off = a * a + b * b + c * c
@@ -216,3 +211,16 @@ def _normal_equations(
                 product += terms[7, k] * terms[row, k] * terms[col, k]
             out[row, col] = product
     return min(total / f32(count), f32(1))
+
+
+@inline
+def _solve(equations: Floats) -> None:
+    """Gauss-Jordan elimination, in place. A positive definite matrix needs no pivoting."""
+    for pivot in range(4):
+        scale = f32(1) / equations[pivot, pivot]
+        for col in range(7):
+            equations[pivot, col] *= scale
+        for row in range(4):
+            factor = f32(0) if row == pivot else equations[row, pivot]
+            for col in range(7):
+                equations[row, col] -= factor * equations[pivot, col]
