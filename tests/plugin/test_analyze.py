@@ -164,7 +164,17 @@ def test_a_shape_on_one_frame_is_measured_there_alone(viewer, panel, add_flow, s
     assert panel.chart.plot.distribution(lambda _: None)["share"].isna().all()
 
 
-@pytest.mark.parametrize("measure", TABLES, ids=lambda measure: measure.title)
+def test_faults_are_listed(panel, viewer, settle):
+    flow, mismatch = tf.Flow.from_angles(np.zeros((20, 20)), step=4), np.ones((1, 20, 20), "f4")
+    mismatch[0, 8, 11] = 3
+    show_flow(viewer, flow_layers(flow.replace(fields={**flow.fields, "mismatch": mismatch}), "a"))
+    panel.measure.value = next(one for one in TABLES if one.title == "Faults")
+    assert settle()[["row", "col"]].values.tolist() == [[33.5, 45.5]]
+
+
+@pytest.mark.parametrize(
+    "measure", [one for one in TABLES if one.title != "Faults"], ids=lambda measure: measure.title
+)
 def test_every_table_has_rows_and_a_plot(viewer, panel, add_flow, settle, measure):
     add_flow([winding(0.5)] * 2)
     panel.regions.value = viewer.add_shapes([LEFT])

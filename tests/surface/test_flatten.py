@@ -158,6 +158,11 @@ def test_frames_keep_their_dtype_and_may_be_lazy():
     assert np.array_equal(flat[1].filled(), tf.flatten(image[1], flow.frame(1)).filled())
 
 
+def test_a_frame_without_points_is_blank():
+    flow = tf.Flow.from_angles(np.full((2, 8, 8), [[[np.nan]], [[0]]]), step=4)
+    assert tf.flatten(np.ones((2, 32, 32)), flow).count(axis=(1, 2)).astype(bool).tolist() == [0, 1]
+
+
 def test_bad_input_is_refused():
     flow, image = tf.Flow.from_angles(np.zeros((8, 8)), step=4), np.zeros((32, 32))
     with pytest.raises(ValueError, match="no points"):

@@ -50,6 +50,7 @@ def find_faults(flow: Flow, *, threshold: float = 1.8, progress: Progress = sile
     >>> faults[["row", "col"]].round(-1).values.tolist()
     [[90.0, 80.0]]
     """
+    flow.geometry.require_plane("Finding faults")
     if "mismatch" not in flow.fields:
         raise ValueError("This flow has no mismatch. Estimate it with a patch of sound texture.")
     if not 1 < threshold < math.inf:

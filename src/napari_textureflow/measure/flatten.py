@@ -7,10 +7,16 @@ import numpy as np
 from ..compute.graph import require_memory
 from ..core.arrays import AnyArray, Array, Floats
 from ..core.flow import Flow
-from ..core.progress import Progress, equal_parts, part, silent
-from ..engine.surface.chart import Chart
+from ..core.progress import Progress, part, silent
 from ..engine.surface.resampling import invert, resample
-from .surface import Surface, as_dtype, checked_image, flow_region, frame_pixels, require_room
+from .surface import (
+    Surface,
+    as_dtype,
+    checked_image,
+    frame_pixels,
+    frames_with_points,
+    require_room,
+)
 
 
 def texture_coordinates(
@@ -51,10 +57,11 @@ def texture_coordinates(
     """
     require_room(flow, 8)
     image = None if image is None else checked_image(image, flow)
-    places = np.empty((*flow.frame_shape, *flow.image_shape, 2), np.float32)
-    for index, report in equal_parts(np.ndindex(flow.frame_shape), progress):
+    places = np.full((*flow.frame_shape, *flow.image_shape, 2), np.nan, np.float32)
+    for index, frame, region, report in frames_with_points(flow, progress):
         pixels = None if image is None else frame_pixels(image, index)
-        places[index] = _chart(flow.frame(*index), pixels, square, report).at_pixels()
+        surface = Surface.of(frame, region, pixels, report)
+        places[index] = (surface.squared() if square else surface).chart.at_pixels()
     return places
 
 
@@ -97,32 +104,27 @@ def flatten(
     if not 0 < size < math.inf:
         raise ValueError(f"The size must be a positive number, not {size}.")
     require_room(flow, 8)
-    image, frames = checked_image(image, flow), []
-    channels = tuple(image.shape[len(flow.frame_shape) + 2 :])
-    for index, report in equal_parts(np.ndindex(flow.frame_shape), progress):
+    image, frames = checked_image(image, flow), {}
+    for index, frame, region, report in frames_with_points(flow, progress):
         pixels = frame_pixels(image, index)
-        chart = _chart(flow.frame(*index), pixels, square, part(report, 0, 0.7))
+        surface = Surface.of(frame, region, pixels, part(report, 0, 0.7))
+        chart = (surface.squared() if square else surface).chart
         shape = tuple(math.ceil(size * side) for side in chart.extent)
         per_pixel = 12 + pixels.shape[2] * (12 + 16 * math.prod(flow.frame_shape))
         require_memory(per_pixel * math.prod(shape), "Flatten it at a smaller size.")
         sources = invert(size * chart.at_pixels(), shape)
-        frames.append(resample(pixels, sources, progress=part(report, 0.7, 1)))
-    flat = _stacked(frames)
-    flat = flat.reshape(*flow.frame_shape, *flat.shape[1:3], *channels)
+        frames[index] = resample(pixels, sources, progress=part(report, 0.7, 1))
+    flat = _stacked(frames, flow.frame_shape)
+    flat = flat if image.ndim == flat.ndim else flat[..., 0]
     unseen = np.isnan(flat)
     flat[unseen] = 0
     return np.ma.MaskedArray(as_dtype(flat, np.dtype(image.dtype)), unseen, fill_value=0)
 
 
-def _chart(frame: Flow, pixels: Floats | None, square: bool, progress: Progress) -> Chart:
-    frame = frame.compute(progress=part(progress, 0, 0.1))
-    surface = Surface.of(frame, flow_region(frame), pixels, part(progress, 0.1, 1))
-    return (surface.squared() if square else surface).chart
-
-
-def _stacked(frames: list[Floats]) -> Array:
+def _stacked(frames: dict[tuple[int, ...], Floats], frame_shape: tuple[int, ...]) -> Array:
     """Frames of different sizes as one array, with NaN beyond the smaller."""
-    stack = np.full((len(frames), *np.max([one.shape for one in frames], 0)), np.nan, np.float32)
-    for plane, frame in zip(stack, frames, strict=True):
-        plane[: frame.shape[0], : frame.shape[1]] = frame
+    largest = np.max([frame.shape for frame in frames.values()], axis=0)
+    stack = np.full((*frame_shape, *largest), np.nan, np.float32)
+    for index, frame in frames.items():
+        stack[index][: frame.shape[0], : frame.shape[1]] = frame
     return stack

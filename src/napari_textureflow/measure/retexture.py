@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import AnyArray, Array, Floats
 from ..core.flow import Flow
-from ..core.progress import Progress, equal_parts, part, silent
+from ..core.progress import Progress, part, silent
 from ..engine.surface.integration import turning
 from ..engine.surface.matte import feathered, find_matte
 from ..engine.surface.resampling import resample
@@ -22,8 +22,8 @@ from .surface import (
     as_dtype,
     at_pixels,
     checked_image,
-    flow_region,
     frame_pixels,
+    frames_with_points,
     radius,
     require_room,
     upright_turn,
@@ -187,10 +187,10 @@ def _painted(
         raise ValueError(f"The mask must mark the surface, and have the shape {flow.image_shape}.")
     channels = (3,) if colours == 3 and shape[2:] < (3,) else shape[2:]
     result = np.empty((*flow.frame_shape, *shape[:2], *channels), image.dtype)
-    for index, report in equal_parts(np.ndindex(flow.frame_shape), progress):
-        frame, raw = flow.frame(*index).compute(), np.asarray(image[(*index, ...)])
-        pixels, (levels, black, white) = frame_pixels(raw, ()), _levels(raw)
-        region = flow_region(frame)
+    result[:] = image if channels == shape[2:] else np.reshape(image, (*result.shape[:-1], 1))
+    for index, frame, region, report in frames_with_points(flow, progress):
+        raw, pixels = np.asarray(image[(*index, ...)]), frame_pixels(image, index)
+        levels, black, white = _levels(raw)
         if mask is None:
             matte = find_matte(levels, region, _typical(frame), _margin(frame))
         else:
@@ -202,10 +202,8 @@ def _painted(
         new = (
             black * cover + (white - black) * (new * light[..., None]).clip(0, 1) * matte[..., None]
         )
-        blended = as_dtype(new + (1 - cover) * pixels[..., :3], raw.dtype)
-        target = np.atleast_3d(result[index])
-        target[:] = np.atleast_3d(raw)
-        np.copyto(target[..., :3], blended, where=cover > 0)
+        blended = as_dtype(new + (1 - cover) * np.nan_to_num(pixels[..., :3]), raw.dtype)
+        np.copyto(np.atleast_3d(result[index])[..., :3], blended, where=cover > 0)
     return result
 
 

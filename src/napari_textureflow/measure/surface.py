@@ -1,6 +1,7 @@
 """The surface under one frame of a flow: its chart, and the image that shows it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,7 +13,7 @@ from ..core import angles
 from ..core.arrays import AnyArray, Array, Floats
 from ..core.flow import Flow
 from ..core.lattice import Lattice
-from ..core.progress import Progress, part
+from ..core.progress import Progress, equal_parts, part
 from ..engine.surface.chart import Chart
 from ..engine.surface.integration import comb, integrate, turning
 from ..engine.surface.locking import lock
@@ -102,16 +103,24 @@ def at_pixels(flow: Flow, chosen: Array) -> Array:
     return pixels
 
 
-def flow_region(flow: Flow) -> Array:
-    """The pixels whose nearest point has a flow. It raises ValueError if there are none."""
-    region = at_pixels(flow, np.isfinite(flow.angle))
-    if not region.any():
+def frames_with_points(
+    flow: Flow, progress: Progress
+) -> Iterator[tuple[tuple[int, ...], Flow, Array, Progress]]:
+    """Each frame's index, flow, region of pixels and progress. Some frame must have a region."""
+    found = False
+    for index, report in equal_parts(np.ndindex(flow.frame_shape), progress):
+        frame = flow.frame(*index).compute(progress=part(report, 0, 0.05))
+        if (region := at_pixels(frame, np.isfinite(frame.angle))).any():
+            found = True
+            yield index, frame, region, part(report, 0.05, 1)
+    if not found:
         raise ValueError("The flow has no points, so it shows no surface. Estimate it again.")
-    return region
+    progress(1.0)
 
 
 def require_room(flow: Flow, result_bytes_per_pixel: int) -> None:
     """Refuse, before anything is read, a flow whose surface would not fit in memory."""
+    flow.geometry.require_plane("A surface")
     per_pixel = _BYTES_PER_PIXEL + result_bytes_per_pixel * math.prod(flow.frame_shape)
     require_memory(per_pixel * math.prod(flow.image_shape), TOO_LARGE)
 
@@ -132,7 +141,7 @@ def checked_image(image: AnyArray, flow: Flow) -> AnyArray:
 
 def frame_pixels(image: AnyArray, index: tuple[int, ...]) -> Floats:
     """One frame of a `checked_image`, as ``(height, width, channels)``."""
-    return np.atleast_3d(np.asarray(image[(*index, ...)], np.float32))
+    return np.atleast_3d(np.ma.filled(np.ma.asarray(image[(*index, ...)], np.float32), np.nan))
 
 
 def as_dtype(values: Floats, dtype: np.dtype) -> Array:

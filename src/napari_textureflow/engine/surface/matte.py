@@ -59,7 +59,8 @@ def find_matte(colours: Floats, region: Array, typical: Array, margin: float) ->
 
     pieces, _ = ndimage.label(~_without_small(~inside, (_HOLE * margin) ** 2))
     inside = np.isin(pieces, pieces[(depth >= min(1, depth.max() / 2)) & (pieces > 0)])
-    return feathered(inside if inside.any() else filled)
+    opacity = feathered(inside)
+    return opacity if opacity.any() else region.astype(np.float32)
 
 
 def feathered(inside: Array) -> Floats:

@@ -24,7 +24,7 @@ def find_shading(chart: Chart, brightness: Floats, opacity: Floats, waves: Array
     """
     pixels = Lattice.of_pixels(brightness.shape)
     sigmas = _SIGMA / np.linalg.norm(waves @ chart.slopes, axis=-1).min(axis=1)
-    depths = 2 * np.log2(sigmas.clip(1, max(pixels.shape) / 4), dtype=np.float32) + 0.5
+    depths = 2 * np.log2(sigmas.clip(1, max(*pixels.shape, 4) / 4), dtype=np.float32) + 0.5
     depths = interpolate(depths[None, chart.mesh.nearest], chart.mesh.grid, pixels)[0]
     weights = opacity**8  # the outline's pixels are mixed with what lies behind
     pyramid = Pyramid(np.stack([weights * brightness, weights]), (0.0, 0.0), _half_octaves)

@@ -201,7 +201,10 @@ PICTURES: dict[str, Callable[[PictureInput, Progress], list[LayerData]]] = {
     "Streamlines": _streamlines,
     "Order map": _order,
     "Confidence map": partial(_field, name="confidence", limits=(0, 1)),
-    **{f"{name.capitalize()} map": partial(_field, name=name) for name in SUMMARIZED},
+    **{
+        name.capitalize().replace("_", " ") + " map": partial(_field, name=name)
+        for name in SUMMARIZED
+    },
     "Bend map": partial(_curvature, which="bend"),
     "Splay map": partial(_curvature, which="splay"),
 }
