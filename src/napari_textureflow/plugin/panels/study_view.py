@@ -143,7 +143,8 @@ def _open(summary: ImageSummary) -> _Opened:
         white = DirectLabelColormap(color_dict={None: "white", 0: "transparent"})
         style = {"opacity": 1.0, "colormap": white}
         labels = [(data, options | style | {"name": f"{name} labels"}, "labels")]
-    vectors = flow_layers(flow := placement.place(flow), f"{name} flow")
+    flow = placement.place(flow)
+    vectors = flow_layers(flow, f"{name} flow")[-1:]  # its hidden labels would slow each click
     return _Opened(summary, flow, channels, labels, vectors)
 
 
