@@ -6,6 +6,7 @@
 and 1024. The second takes minutes, and some 6 GB of temporary files.
 """
 
+import os
 import sys
 import tempfile
 from functools import partial
@@ -51,6 +52,7 @@ def with_diplib(volume):
 
 
 def with_orientationpy(volume):
+    os.environ["TQDM_DISABLE"] = "1"
     import orientationpy as op
 
     tensor = op.computeStructureTensor(op.computeGradient(volume), sigma=WINDOW)

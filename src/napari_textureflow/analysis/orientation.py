@@ -193,7 +193,9 @@ def _statistics(flow: Flow, totals: Fields) -> dict[str, Any]:
         **{name: tensor[:, i, j] for name, (i, j) in _ENTRIES.items()},
     }
     for name in _CURVATURES:
-        columns[f"mean_{name}"] = ratio(totals.get(name, np.nan), directed) / flow.pixel_length
+        columns[f"mean_{name}"] = (
+            ratio(totals.get(name, mass * np.nan), directed) / flow.pixel_length
+        )
     if "helix_cos" in totals:
         doubled = np.degrees(np.arctan2(totals["helix_sin"], totals["helix_cos"]))
         columns["helix_angle"] = np.where(directed > 0, doubled / 2, np.nan)

@@ -58,7 +58,7 @@ class SquareAxis:
 
 
 def square_axes(
-    shape: tuple[int, int], pixel_size: tuple[float, float] | None
+    shape: tuple[int, ...], pixel_size: tuple[float, ...] | None
 ) -> tuple[SquareAxis, SquareAxis]:
     """The rows and the columns of an image."""
     height, width = pixel_size = pixel_size or (1.0, 1.0)
@@ -66,7 +66,7 @@ def square_axes(
     return SquareAxis(shape[0], side / height), SquareAxis(shape[1], side / width)
 
 
-def squared(pixels: Floats, pixel_size: tuple[float, float] | None) -> Floats:
+def squared(pixels: Floats, pixel_size: tuple[float, ...] | None) -> Floats:
     """All of ``(channels, height, width)``, with square pixels."""
     for axis, line in enumerate(square_axes((pixels.shape[1], pixels.shape[2]), pixel_size), 1):
         pixels = line.resample(pixels, axis, slice(0, line.square_size))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, overload
 
 import numpy as np
 
@@ -120,6 +120,10 @@ def check_size(shape: Sequence[int]) -> None:
         )
 
 
+@overload
+def checked_pixel_size(pixel_size: float | Sequence[float]) -> tuple[float, float]: ...
+@overload
+def checked_pixel_size(pixel_size: float | Sequence[float], ndim: int) -> tuple[float, ...]: ...
 def checked_pixel_size(pixel_size: float | Sequence[float], ndim: int = 2) -> tuple[float, ...]:
     """The sides of a pixel, or of a voxel, from one number or one for each axis."""
     sides = [float(side) for side in np.ravel(pixel_size)]

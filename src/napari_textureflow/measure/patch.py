@@ -54,7 +54,7 @@ class Patch:
         pixels: ArrayLike,
         *,
         mask: ArrayLike | None = None,
-        pixel_size: float | tuple[float, float] | None = None,
+        pixel_size: float | tuple[float, ...] | None = None,
         period: float | None = None,
         direction: float | None = None,
         name: str = "",
@@ -140,7 +140,7 @@ class Patch:
         return self._learned.model.cross_direction
 
     def for_image(
-        self, channel: int | None = None, pixel_size: tuple[float, float] | None = None
+        self, channel: int | None = None, pixel_size: tuple[float, ...] | None = None
     ) -> "Patch":
         """Adapt the patch to the image that it is to be compared with.
 

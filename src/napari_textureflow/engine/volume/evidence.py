@@ -1,6 +1,6 @@
 """How much each cell's vote counts, where there is anything to measure, and how much of it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,14 +61,14 @@ def gather_evidence(voxels: Floats, known: Floats, sheets: bool) -> Evidence:
     shape, strongest = known.shape, evidence.response
     for level in range(1, LEVELS):
         side = 2**level
-        votes, known = cast_votes(votes.brightness, sheets), pooled(known) / 8
+        votes, known = cast_votes(votes.brightness, sheets), pooled(known) / f32(8)
         wider, finer = _weigh(votes, known), pooled(strongest) / 8
         strongest = np.maximum(wider.response, finer)
         wins = wider.distinct & (smooth(wider.response - finer, 0.8) > 0)
         wins &= smooth(wider.amount * wins, 0.7) > (0.03 if sheets else 0.005)  # near a crest
         if wins.any():
             inside = repeated(wins, shape, side)
-            at = (..., *(index // side for index in np.nonzero(inside)))
+            at: Any = (..., *(index // side for index in np.nonzero(inside)))
             evidence.amount[inside] = wider.amount[at] / side ** (1 if sheets else 2)
             evidence.distinct[inside] = True
             evidence.votes[:, inside] += wider.votes[at] / side**3

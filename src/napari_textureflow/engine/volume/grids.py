@@ -55,13 +55,12 @@ def smooth(values: Array, sigma: float) -> Floats:
 def pooled(values: Array, side: int = 2) -> Floats:
     """Sums over cubes of `side` points, along the last three axes. The last may be incomplete."""
     for axis in (-3, -2, -1):
-        after = (slice(None),) * (-1 - axis)
-        total = values[..., ::side, *after].astype(np.float32)
+        lines = np.moveaxis(values, axis, 0)
+        total = lines[::side].astype(np.float32)
         for offset in range(1, side):
-            part = values[..., offset::side, *after]
-            total[..., : part.shape[axis], *after] += part
-        values = total
-    return values
+            total[: len(lines[offset::side])] += lines[offset::side]
+        values = np.moveaxis(total, 0, axis)
+    return np.ascontiguousarray(values)
 
 
 def repeated(values: Array, shape: tuple[int, ...], side: int = 2) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -88,9 +89,9 @@ class VolumeMeasurer:
         crossings = find_crossings(hessian)
         crossed = repeated(crossings.found, hessian.shape[1:], BLOCK)
         points = np.nonzero(crossed)
-        blocks = (..., *(index // BLOCK for index in points))
+        blocks: Any = (..., *(index // BLOCK for index in points))
         families, shares = crossings.direction[blocks], crossings.share[blocks]
-        nearness = abs((families * single.direction[:, *points]).sum(axis=1))
+        nearness = abs((families * single.direction[:, crossed]).sum(axis=1))
         swapped = nearness[1] > nearness[0]
         families, shares = (np.where(swapped, both[::-1], both) for both in (families, shares))
         for rank in range(DIRECTIONS):
@@ -101,7 +102,7 @@ class VolumeMeasurer:
     def _put(
         self,
         fields: Fields,
-        at: tuple[object, ...],
+        at: Any,
         direction: Floats,
         confidence: Floats,
         share: Floats | float,

@@ -44,7 +44,7 @@ def relax_volume(
 ) -> Fields:
     """Relax one volume's fields. `pitch` is the distance between points along each axis."""
     # A layer of background all around spares the kernels any test for the border.
-    inner, layer = (..., *[slice(1, -1)] * 3), [(1, 1)] * 3
+    inner, layer = np.s_[..., 1:-1, 1:-1, 1:-1], [(1, 1)] * 3
     vectors = np.stack(
         angles.to_direction(fields["angle"], fields["elevation"]), axis=-1, dtype=f32
     )

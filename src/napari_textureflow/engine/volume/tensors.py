@@ -1,7 +1,7 @@
 """Fields of symmetric 3 x 3 tensors, as arrays ``(6, Z, Y, X)`` of zz, yy, xx, zy, zx and yx."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,8 @@ ROWS, COLS = (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)
 #: compiler can see that they do not overlap, and so vectorises.
 RUN = 256
 
-f32, u64 = np.float32, np.uint64
+f32: TypeAlias = np.float32
+u64: TypeAlias = np.uint64
 #: cos(2/3 arccos(s)) for s from 0 to 1, to within 1e-7. It solves a cubic without trigonometry.
 _TRISECTION = tuple(
     np.polynomial.Chebyshev.interpolate(lambda s: np.cos(2 / 3 * np.arccos(s)), 7, (0, 1))
