@@ -154,7 +154,7 @@ def _draw_roses(
 
 def _room(figure: Figure, place: SubplotSpec) -> float:
     """The width of a part of the figure, in inches."""
-    ratios = place.get_gridspec().get_width_ratios() or [1]
+    ratios = np.asarray(place.get_gridspec().get_width_ratios(), float)
     return float(figure.get_figwidth() * ratios[place.colspan.start] / sum(ratios))
 
 
