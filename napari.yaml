@@ -40,6 +40,9 @@ contributions:
     - id: napari-textureflow.write_folder
       title: Save a flow in a folder
       python_name: napari_textureflow.plugin.files:write_folder
+    - id: napari-textureflow.write_vtk
+      title: Export a volume's flow for ParaView
+      python_name: napari_textureflow.plugin.files:write_vtk
     - id: napari-textureflow.woven_spiral
       title: Woven spiral, with a patch
       python_name: napari_textureflow.plugin.sample_data:woven_spiral
@@ -64,6 +67,9 @@ contributions:
     - id: napari-textureflow.moving_defects
       title: Film of moving defects
       python_name: napari_textureflow.plugin.sample_data:moving_defects
+    - id: napari-textureflow.wound_tube
+      title: Volume of a wound tube
+      python_name: napari_textureflow.plugin.sample_data:wound_tube
 
   widgets:
     - command: napari-textureflow.select_patch
@@ -121,6 +127,10 @@ contributions:
       display_name: folder
       filename_extensions: [".tflow.zarr"]
       layer_types: ["vectors+", "labels*", "image*", "shapes*"]
+    - command: napari-textureflow.write_vtk
+      display_name: volume for ParaView
+      filename_extensions: [".vti"]
+      layer_types: ["vectors+", "labels*", "image*", "shapes*"]
 
   sample_data:
     - command: napari-textureflow.woven_spiral
@@ -147,3 +157,6 @@ contributions:
     - command: napari-textureflow.moving_defects
       key: moving_defects
       display_name: Film of moving defects
+    - command: napari-textureflow.wound_tube
+      key: wound_tube
+      display_name: Volume of a wound tube

@@ -28,6 +28,8 @@ class Recipe:
     chosen_from : dict, optional
         In a study, digests of the request behind its automatic choices, and the length of the
         pixels on which any physical ones were made.
+    volume : bool, optional
+        Whether stacks are measured as volumes. `pixel_size` is then (z, y, x).
 
     Examples
     --------
@@ -42,9 +44,10 @@ class Recipe:
     settings: Settings = field(default_factory=Settings)
     patches: tuple[Patch, ...] = ()
     relax: bool = False
-    pixel_size: tuple[float, float] | None = None
+    pixel_size: tuple[float, ...] | None = None
     unit: str | None = None
     chosen_from: dict[str, Any] | None = None
+    volume: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """The recipe, exactly, as plain JSON values."""

@@ -28,6 +28,8 @@ SUM = "sum"
 LENGTHS = ("step", "fibre_size", "window", "narrowest_window", "ring_radius")
 #: The settings that would change what is measured in a plane, and have no meaning for a volume.
 FOR_PLANES = ("mode", "fibre_size", "window", "narrowest_window")
+#: The settings that have no meaning for a plane.
+FOR_VOLUMES = ("structure", "axial_blur")
 #: The settings that bear on relaxation alone.
 RELAXATION = ("delta", "beta", "rho_min", "max_iterations")
 
@@ -293,9 +295,10 @@ class SettingsFile(WithSettings, extra="forbid"):
 
     settings: Settings = Settings()
     relax: bool = False
-    pixel_size: tuple[Length, Length] | None = None
+    pixel_size: Annotated[tuple[Length, ...], Field(min_length=2, max_length=3)] | None = None
     unit: str | None = None
     chosen_from: dict[str, Any] | None = None
+    volume: bool = False
     patches: list[dict[str, Any]] = Field(default_factory=list)
 
     @classmethod

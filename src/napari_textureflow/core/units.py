@@ -19,9 +19,9 @@ _LOADING = threading.Lock()
 
 @dataclass(frozen=True)
 class Calibration:
-    """The height and width of a pixel, and their unit."""
+    """The height and width of a pixel, after the depth if it is a voxel, and their unit."""
 
-    pixel_size: tuple[float, float]
+    pixel_size: tuple[float, ...]
     unit: str
 
     def converted(self, unit: str | None) -> "Calibration":
@@ -29,8 +29,7 @@ class Calibration:
         if unit is None or unit == self.unit or not (is_length(self.unit) and is_length(unit)):
             return self
         factor = conversion_factor(self.unit, unit)
-        height, width = (float(f"{side * factor:.15g}") for side in self.pixel_size)
-        return Calibration((height, width), unit)
+        return Calibration(tuple(float(f"{side * factor:.15g}") for side in self.pixel_size), unit)
 
 
 def calibration(height: tuple[float, str], width: tuple[float, str]) -> Calibration | None:

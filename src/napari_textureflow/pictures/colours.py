@@ -33,6 +33,13 @@ def angle_colours(angle: ArrayLike, period: ArrayLike = AXIAL) -> Floats:
     return np.concatenate([rgb * known, known], axis=-1, dtype=np.float32)
 
 
+def direction_colours(azimuth: ArrayLike, elevation: ArrayLike) -> Floats:
+    """The colours of directions in space: the azimuth's, fading to white along z."""
+    colours = angle_colours(azimuth)
+    upright = np.sin(np.radians(np.nan_to_num(np.asarray(elevation, np.float32))))[..., None] ** 4
+    return np.asarray(colours + upright * (colours[..., 3:] - colours))
+
+
 def angle_palette(count: int = 65) -> Floats:
     """RGBA colours from 0 to one period, both ends included, for a colour map to interpolate."""
     return angle_colours(np.linspace(0, 1, count), 1.0)
@@ -45,3 +52,19 @@ def colour_wheel(size: int = 128, period: float = AXIAL) -> Floats:
     wheel = angle_colours(from_vector(offsets), period)
     wheel[..., 3] = np.minimum(size / 2 - radius, radius - _HOLE * size / 2 + 1).clip(0, 1)
     return wheel
+
+
+def disc_directions(size: int) -> tuple[Array, Array]:
+    """The azimuth and elevation at each pixel of an equal-area map of the upper hemisphere.
+
+    It is seen along z, as the image is. The elevation is NaN outside it.
+    """
+    offsets = (np.moveaxis(np.indices((size, size)), 0, -1) - (size - 1) / 2) / (size / 2)
+    height = 1 - (offsets**2).sum(axis=-1)
+    return from_vector(offsets), np.degrees(np.arcsin(np.where(height < 0, np.nan, height)))
+
+
+def colour_disc(size: int = 128) -> Floats:
+    """An RGBA disc, `size` pixels wide, on which each of `disc_directions` has its colour."""
+    azimuth, elevation = disc_directions(size)
+    return direction_colours(np.where(np.isnan(elevation), np.nan, azimuth), elevation)

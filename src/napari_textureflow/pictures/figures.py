@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from ..core.angles import to_vector
 from ..core.arrays import Array
 from ..core.atomic import atomic_path
-from .colours import colour_wheel
+from .colours import colour_disc, colour_wheel
 
 #: The endings of the files that a figure can be saved as, and what each is.
 FORMATS = {".png": "Image", ".svg": "Drawing", ".pdf": "Document"}
@@ -31,9 +31,13 @@ def style_axes(axes: Axes, x_label: str, y_label: str, ink: str, font_size: floa
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def draw_wheel(axes: Axes, period: float, text_colour: str = "black") -> None:
-    """Fill `axes` with the legend of the angles' colours."""
-    axes.imshow(colour_wheel(256, period), extent=(-1, 1, 1, -1))
+def draw_wheel(
+    axes: Axes, period: float, text_colour: str = "black", *, in_space: bool = False
+) -> None:
+    """Fill `axes` with the legend of the colours of angles, or of directions `in_space`."""
+    axes.imshow(colour_disc(256) if in_space else colour_wheel(256, period), extent=(-1, 1, 1, -1))
+    if in_space:
+        axes.text(0, 0, "z", ha="center", va="center", color="black")
     for angle in np.arange(0, period, period / 4 if period >= 180 else period / 2):
         down, right = 1.42 * to_vector(angle)
         axes.text(right, down, f"{angle:g}°", ha="center", va="center", color=text_colour)

@@ -13,7 +13,8 @@ View = tuple[float, float, float, float]
 
 #: About this many vectors fill a picture, each still long enough to show its direction.
 READABLE_COUNT = 2500
-_STROKE_SHARE = 0.85
+STROKE_SHARE = 0.85
+_LEAST_SHARE = 0.22
 
 
 def thin(flow: Flow, view: View | None = None, *, count: int = READABLE_COUNT) -> Flow:
@@ -40,9 +41,35 @@ def thin(flow: Flow, view: View | None = None, *, count: int = READABLE_COUNT) -
     return flow.crop(rows, cols)
 
 
+def thin_volume(flow: Flow, first: Array, last: Array, count: float) -> Flow:
+    """`thin` for the box of a volume between two corners, in voxels.
+
+    Along an axis on which they are equal, the nearest layer of points is taken: that is a slice.
+    """
+    lattice, is_cut = flow.lattice, first == last
+    bounds = (np.array([first, last]) - lattice.origin) / lattice.step
+    extents = (np.minimum(bounds[1] - bounds[0] + 1, lattice.shape) * flow.pitch)[~is_cut]
+    spacing = (extents.prod() / count) ** (1 / max(len(extents), 1))
+    kept = []
+    for axis, (size, pitch) in enumerate(zip(lattice.shape, flow.pitch, strict=True)):
+        if is_cut[axis]:
+            index = int(np.clip(np.rint(bounds[0, axis]), 0, size - 1))
+            kept.append(slice(index, index + int(0 <= first[axis] < flow.image_shape[axis])))
+        else:
+            kept.append(_every(max(1, math.ceil(spacing / pitch - 0.1)), size, *bounds[:, axis]))
+    planes, rows, cols = kept
+    return flow.crop(rows, cols, planes)
+
+
+def foreshortened(projected: Array) -> Array:
+    """Unit vectors as projected on a slice. One that stands upright on it is left as a dot."""
+    length = np.linalg.norm(projected, axis=-1, keepdims=True)
+    return np.asarray(projected * np.maximum(1, _LEAST_SHARE / np.maximum(length, 1e-12)))
+
+
 def stroke_length(shown: Flow) -> float:
     """The length at which the vectors of a thinned flow do not touch their neighbours."""
-    return _STROKE_SHARE * shown.step
+    return STROKE_SHARE * shown.step
 
 
 def strokes(shown: Flow) -> tuple[Array, Array, Array]:

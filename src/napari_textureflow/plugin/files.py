@@ -13,12 +13,12 @@ from napari.utils.notifications import show_warning
 from qtpy.QtWidgets import QFileDialog
 
 from ..core.flow import Flow
-from ..io.flows import SUFFIXES
+from ..io.flows import SUFFIXES, VTK_SUFFIX
 from ..io.regions import REGION_SUFFIXES
 from .layer_flow import LayerFlow
 from .layers.opened import image_layers, region_layer
 from .layers.outputs import flow_layers, is_derived
-from .layers.pixel_size import is_from_file, layer_calibration
+from .layers.pixel_size import is_from_file, known_voxel_size, layer_calibration
 from .layers.placement import LayerData, Placement, is_placed
 from .layers.record import FlowRecord
 from .layers.rims import RIMS_KEY
@@ -75,7 +75,9 @@ def _open(paths: Sequence[str]) -> None:
 
 def _write(suffix: str, path: str, layers: Sequence[LayerData]) -> list[str]:
     """Save the one flow among `layers`. Its Labels layers are made again when it is opened."""
-    if not path.lower().endswith(SUFFIXES):  # not every system's dialog adds the ending
+    if not path.lower().endswith(
+        (*SUFFIXES, VTK_SUFFIX)
+    ):  # not every system's dialog adds the ending
         path += suffix
         if Path(path).exists():
             raise FileExistsError(f"{path} exists. To replace it, choose it by its full name.")
@@ -102,6 +104,7 @@ def _write(suffix: str, path: str, layers: Sequence[LayerData]) -> list[str]:
 write_zipped = partial(_write, ".tflow")
 write_table = partial(_write, ".tflow.csv")
 write_folder = partial(_write, ".tflow.zarr")
+write_vtk = partial(_write, VTK_SUFFIX)
 
 
 def layer_name(path: Path) -> str:
@@ -125,7 +128,7 @@ def on_its_image(flow: Flow, viewer: ViewerModel) -> Flow:
         if layer.ndim >= len(size)
     ]
     fitting = [layer for shape, layer in images if shape == size]
-    if flow.unit == "pixel":
+    if flow.unit == "pixel" and not flow.is_volume:
         # OrientationJ's last cells start on the image, but their centres may lie beyond it.
         lattice = flow.lattice
         starts = lattice.rows[-1] - lattice.step[0] / 2, lattice.cols[-1] - lattice.step[1] / 2
@@ -142,8 +145,9 @@ def _on_calibrated_image(flow: Flow, viewer: ViewerModel) -> Flow:
     """Scale a flow whose layer lay on bare pixels, if its image's layer now has their size."""
     placement = Placement.of_flow(flow)
     for image in [] if placement.is_calibrated else _images(viewer):
-        if image.data.shape[image.ndim - 2 : image.ndim] == flow.image_shape:
-            size = layer_calibration(image) if is_from_file(image) else None
+        if image.data.shape[: image.ndim][-flow.lattice.ndim :] == flow.image_shape:
+            known = known_voxel_size if flow.is_volume else layer_calibration
+            size = known(image) if is_from_file(image) and layer_calibration(image) else None
             return placement.calibrated(size.pixel_size, size.unit).place(flow) if size else flow
     return flow
 

@@ -83,6 +83,8 @@ class LayerFlow:
         if self.record is None or self.record.glyphs is None:
             return self._from_vectors(period)
         flow = self.record.flow
+        if flow.is_volume:
+            return self.placement.place(self._checked_volume(flow, self.record.placement))
         if self.origin == "edited":
             flow = with_edits(flow, self.record.glyphs, self.vectors[self._usable()])
         return self.placement.place(self._recalibrated(flow, self.record.placement))
@@ -119,6 +121,25 @@ class LayerFlow:
         middle = start + displacement / 2
         on_grid = _distinct(middle) < _distinct(start) / 2
         return pd.DataFrame(middle if on_grid else start, columns=["row", "col"])
+
+    def _checked_volume(self, flow: Flow, before: Placement) -> Flow:
+        """A volume's flow, in the layer's present unit. Its directions cannot follow an edit."""
+        if self.origin == "edited":
+            raise ValueError(
+                f"The vectors of “{self.name}” were edited, which a volume's flow cannot follow. "
+                "Estimate or open it again."
+            )
+        sides, unit = self.placement.sides(3), self.placement.unit
+        if (sides, unit) == (before.sides(3), before.unit):
+            return flow
+        if not np.allclose(
+            np.divide(sides, flow.pixel_size), sides[0] / flow.pixel_size[0], atol=0
+        ):
+            raise ValueError(
+                f"The voxels of “{self.name}” have changed shape since it was measured. "
+                "Give the volume that scale, and estimate again."
+            )
+        return flow.replace(pixel_size=sides, unit=unit, lengths_in="pixels")
 
     def _recalibrated(self, flow: Flow, before: Placement) -> Flow:
         """`flow`, in the scale and units that the user has since given the layer."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import samples
 from ..core.units import unit_registry
+from .layers.origin import VOLUME_KEY
 from .layers.patches import patch_layer_options
 from .layers.placement import LayerData
 from .qt.compilation import compile_shapes
@@ -45,6 +46,20 @@ def moving_defects() -> list[LayerData]:
         "axis_labels": ("t", "y", "x"),
     }
     return [(film.image, options, "image")]
+
+
+def wound_tube() -> list[LayerData]:
+    """The volume, marked so that Estimate offers to measure it as one."""
+    unit_registry()
+    if (tube := wait_for("Making the sample.", samples.wound_tube)) is None:
+        return []
+    options = {
+        "name": "wound tube",
+        "units": ("µm",) * 3,
+        "axis_labels": ("z", "y", "x"),
+        "metadata": {VOLUME_KEY: True},
+    }
+    return [(tube.volume, options, "image")]
 
 
 brick = partial(_layers, "brick")

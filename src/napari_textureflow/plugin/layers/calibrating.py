@@ -65,7 +65,7 @@ class Calibrator:
             if size is not None and is_length(size.unit):
                 is_in_pixels = _has_scale(image, (1, 1))
                 if is_in_pixels or _has_scale(image, size.pixel_size):
-                    self._give(image, size)
+                    self._give(image, origin_of(image).voxel or size)
                     has_moved |= is_in_pixels
         for layer in filter(self._is_open, layers):
             under = (
@@ -82,9 +82,12 @@ class Calibrator:
     def _give(self, layer: Layer, size: Calibration) -> None:
         self._given[layer] = size
         placement = Placement.of(layer)
-        placement.calibrated(
-            np.divide(size.pixel_size, placement.pixel_size).tolist(), size.unit
-        ).apply_to(layer)
+        sides = size.pixel_size
+        is_stack = len(sides) == 3 and layer.ndim > 2 and placement.units[-3] == PIXEL
+        if not (is_stack and np.isclose(placement.scale[-3], (1, sides[0]), atol=0).any()):
+            sides = sides[-2:]
+        factors = np.divide(sides, placement.sides(len(sides)))
+        placement.calibrated(factors.tolist(), size.unit).apply_to(layer)
 
 
 def _has_scale(layer: Layer, size: tuple[float, ...]) -> bool:

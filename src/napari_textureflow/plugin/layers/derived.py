@@ -68,7 +68,7 @@ def image_of(viewer: ViewerModel, flow: Flow) -> Image | None:
         for layer in viewer.layers
         if isinstance(layer, Image)
         and not is_derived(layer)
-        and layer.data.shape[layer.ndim - 2 : layer.ndim] == flow.image_shape
+        and layer.data.shape[: layer.ndim][-flow.lattice.ndim :] == flow.image_shape
         and Placement.of(layer).last_axes(2) == plane
     ]
     own = _recorded(flow, _SOURCE_KEY, "layer")

@@ -14,8 +14,9 @@ from ...core.arrays import Array
 from ...core.flow import Flow
 from ...core.progress import Progress, silent
 from ...pictures.strokes import READABLE_COUNT, View, stroke_length, thin
-from ...vectors import frame_columns, frame_labels, vector_table
+from ...vectors import PLACES, frame_columns, frame_labels, vector_table
 from .placement import Placement, Viewport
+from .volume_view import VolumeView, palette_index
 
 # A stack of more frames than this has only the one in view drawn.
 _FRAMES_AT_ONCE = 12
@@ -45,12 +46,18 @@ class PointSubset:
     length: float
     #: If the points come from a lazy flow's thinned copy in memory, the view that they fill.
     overview_of: View | None = None
+    #: How the flow is seen, if it is a volume's.
+    volume_view: VolumeView | None = None
 
     @classmethod
     def in_viewport(
         cls, flow: Flow, placement: Placement, viewport: Viewport, length: float = 1
     ) -> Self:
         """The points to show for a viewport. Nothing is read yet."""
+        if flow.is_volume:
+            seen, shown = VolumeView.of(flow, placement, viewport), placement.ndim
+            frame = placement.nearest_frame(flow.frame_shape, viewport, 3)
+            return cls(flow, seen.thin(flow.frame(*frame)), frame, shown, length, None, seen)
         frames, frame, view = flow, tuple[int, ...](), placement.view_in(viewport)
         if flow.frame_shape and (flow.is_lazy or math.prod(flow.frame_shape) > _FRAMES_AT_ONCE):
             frame = placement.nearest_frame(flow.frame_shape, viewport)
@@ -65,7 +72,7 @@ class PointSubset:
     @property
     def key(self) -> Hashable:
         """Subsets of one flow that have the same key look the same."""
-        return self.thinned.lattice, self.frame, self.length
+        return self.thinned.lattice, self.frame, self.length, self.volume_view
 
     def glyphs(self, progress: Progress = silent) -> "Glyphs":
         """Read the points, and centre a vector on each."""
@@ -77,10 +84,14 @@ class PointSubset:
         if np.ptp(periods):
             table["hue"] = table["angle"] * (periods.max() / periods[table["texture"] - 1])
         vectors = np.zeros((len(table), 2, self.ndim))
-        vectors[:, 1, -2:] = to_vector(table["angle"].to_numpy(float), flow.pixel_size)
-        vectors[:, 1] *= stroke_length(flow)
-        axes = [*frame_columns(len(self.whole.frame_shape)), "row", "col"]
+        axes = [*frame_columns(len(self.whole.frame_shape)), *PLACES[-flow.lattice.ndim :]]
         vectors[:, 0, -len(axes) :] = table[axes].to_numpy()
+        if self.volume_view is None:
+            vectors[:, 1, -2:] = to_vector(table["angle"].to_numpy(float), flow.pixel_size)
+            vectors[:, 1] *= stroke_length(flow)
+        else:
+            table["hue"] = palette_index(table["angle"].to_numpy(), table["elevation"].to_numpy())
+            vectors[..., -3:] = self.volume_view.vectors(flow, table)
         vectors[:, 0] -= vectors[:, 1] * (self.length / 2)
         return Glyphs(self, vectors, table)
 
@@ -100,12 +111,16 @@ class Glyphs:
 
     @property
     def length(self) -> float:
-        """The length of each vector, in pixels."""
-        return stroke_length(self.subset.thinned)
+        """The length, in pixels, to which the width of the vectors is in proportion."""
+        seen, flow = self.subset.volume_view, self.subset.thinned
+        return stroke_length(flow) if seen is None else seen.girth(flow)
 
     @property
     def colour_feature(self) -> str:
-        """The angle or, if the textures' periods differ, the angle stretched to the longest."""
+        """The angle or, if the textures' periods differ, the angle stretched to the longest.
+
+        In a volume it is the place of the direction in `direction_palette`.
+        """
         return "hue" if "hue" in self.features else "angle"
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from napari.utils.color import ColorArray
-from napari.utils.colormaps import AVAILABLE_COLORMAPS, CyclicLabelColormap
+from napari.utils.colormaps import AVAILABLE_COLORMAPS, Colormap, CyclicLabelColormap
 
 from ...core.arrays import AnyArray, Array
 from ...core.fields import FIELDS, Field
 from ...core.flow import Flow
-from ...pictures.colours import angle_colours
+from ...pictures.colours import NEGATIVE, POSITIVE, angle_colours
 from .placement import LayerData, Placement
 from .record import METADATA_KEY, FlowRecord, checksum
 
@@ -23,7 +23,7 @@ SUMMARIZED = {name: field for name, field in FIELDS.items() if field.summarized}
 #: The role of the layer that marks what the user has corrected and erased.
 MARKS = "corrections"
 #: What a flow's Labels layers can show.
-ROLES = ("orientation", *SUMMARIZED, "texture", MARKS)
+ROLES = ("orientation", "elevation", *SUMMARIZED, "texture", MARKS)
 
 _MARK_COLOURS = ("#56b4e9", "#d55e00")
 _LEVELS_PER_OCTAVE = 12
@@ -73,6 +73,8 @@ def label_layers(flow: Flow, name: str) -> Iterator[LayerData]:
 
 def _maps(flow: Flow) -> Iterator[tuple[str, tuple[AnyArray, _Legend]]]:
     yield "orientation", _orientation(flow)
+    if flow.is_volume:
+        yield "elevation", _elevation(flow)
     if size := next((name for name in SUMMARIZED if name in flow.fields), None):
         yield size, _size(flow, SUMMARIZED[size])
     if len(flow.textures) > 1:
@@ -89,6 +91,14 @@ def _orientation(flow: Flow) -> tuple[AnyArray, _Legend]:
     labels = _as_labels(np.where(whole == 0, np.ceil(flow.periods), whole), len(degrees))
     meanings = [f"{angle % period:g}°" for angle in degrees]
     return labels, _Legend({"angle": meanings}, angle_colours(degrees, period))
+
+
+def _elevation(flow: Flow) -> tuple[AnyArray, _Legend]:
+    """Whole degrees, from label 1 for -90. Blue falls along the azimuth, and red rises."""
+    degrees = np.arange(-90, 91)
+    colours = Colormap([NEGATIVE, "white", POSITIVE]).map((degrees + 90) / 180)
+    legend = _Legend({"elevation": [f"{angle}°" for angle in degrees]}, colours)
+    return _as_labels(np.rint(flow.elevation) + 91, len(degrees)), legend
 
 
 def _size(flow: Flow, field: Field) -> tuple[AnyArray, _Legend]:

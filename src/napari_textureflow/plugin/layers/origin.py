@@ -23,6 +23,9 @@ from .regions import full_resolution
 #: In an image's metadata, which layers that are split from it inherit: its path and its scene.
 FILE_KEY = "textureflow file"
 
+#: In the metadata of a sample that is to be measured as a volume.
+VOLUME_KEY = "textureflow volume"
+
 _SEARCHED_SCENES = 16
 #: In an image of labels, more than this share of the labelled pixels equal their neighbour.
 _FLAT_SHARE, _SAMPLED_ROWS = 0.8, 64
@@ -43,6 +46,16 @@ class Origin:
     channel: int | None = None
     #: Whether the file is in colour, and the layer holds its palette's indices or the like.
     is_misread: bool = False
+    #: The distance between the planes along the layer's last slider, in the calibration's unit.
+    z_step: float | None = None
+
+    @property
+    def voxel(self) -> Calibration | None:
+        """The calibration with the `z_step` before it, if both are known."""
+        size = self.calibration
+        if size is None or self.z_step is None:
+            return None
+        return Calibration((self.z_step, *size.pixel_size), size.unit)
 
 
 _origins: dict[Hashable, Origin] = {}
@@ -98,8 +111,12 @@ def _origin(image: Image) -> Origin:
             if is_grey:
                 return Origin(file.calibration, is_misread=True)
             continue
+        is_stack = file.frame_axes.endswith("Z") and image.ndim > 2
+        z_step = (
+            file.z_step if is_stack and pixels.shape[image.ndim - 3] == planes.shape[-3] else None
+        )
         if image.rgb or (is_sure and axis is None):
-            return Origin(file.calibration, file.data_bar)
+            return Origin(file.calibration, file.data_bar, z_step=z_step)
         last = len(planes) - 1
         slider = (
             one
@@ -117,6 +134,7 @@ def _origin(image: Image) -> Origin:
                 channel_axis,
                 shown[0] if names and len(shown) == 1 else None,
                 is_misread=is_grey and names == COLOURS[:3] and channel_axis is None and not shown,
+                z_step=None if channel_axis == image.ndim - 3 else z_step,
             )
     return Origin()
 

@@ -32,7 +32,6 @@ class _Stamp(NamedTuple):
 
 def flow_layers(flow: Flow, name: str) -> list[LayerData]:
     """napari's layer data for a flow, the vectors last. Any thread may call this."""
-    flow.geometry.require_plane("The window")
     return [*label_layers(flow, name), vector_layer(flow, name, Viewport())]
 
 
@@ -162,7 +161,9 @@ def _show(
 
 
 def _can_update(layer: Layer, record: FlowRecord, data: AnyArray) -> bool:
-    """A layer's axes are fixed, and so is whether it has levels."""
+    """A layer's axes are fixed, and so is whether it has levels. A volume has its own colours."""
+    if (before := FlowRecord.of(layer)) and before.flow.is_volume != record.flow.is_volume:
+        return False
     return layer.ndim == record.placement.ndim and not (layer.multiscale or isinstance(data, list))
 
 

@@ -5,27 +5,61 @@ import re
 import numpy as np
 from napari.layers import Image
 
-from ...core.units import Calibration, calibration, is_length
+from ...core.geometry import PIXEL
+from ...core.units import Calibration, calibration, conversion_factor, is_length
 from ...measure.image import checked_pixel_size
 from .origin import origin_of
-from .placement import Placement
+from .placement import UNNAMED, Placement
 
 #: In an image's metadata: the pixel size that the user typed for it.
 TYPED_KEY = "textureflow pixel size"
 _NUMBER = r"(\d*\.?\d+(?:e-?\d+)?)"
-_TYPED = re.compile(rf"{_NUMBER}\s*(?:x\s*{_NUMBER})?\s*([^\W\d]+)")
+_TYPED = re.compile(rf"{_NUMBER}\s*(?:x\s*{_NUMBER}\s*)?(?:x\s*{_NUMBER})?\s*([^\W\d]+)")
 
 
 def calibration_of(image: Image) -> Calibration | None:
     """The size of an image's pixels, if anything says."""
     if (typed := image.metadata.get(TYPED_KEY)) and can_be_typed(image):
-        return _parse(typed)
+        return _parse(typed, 2)
     return layer_calibration(image) or implied_calibration(image)
 
 
-def can_be_typed(image: Image) -> bool:
+def voxel_size_of(image: Image) -> Calibration | None:
+    """The size of a stack's voxels, if anything says. It raises if only the depth is unknown."""
+    if (typed := image.metadata.get(TYPED_KEY)) and can_be_typed(image, 3):
+        return _parse(typed, 3)
+    if (size := known_voxel_size(image)) is None and (plane := calibration_of(image)):
+        raise ValueError(
+            f"The pixels of “{image.name}” are {describe(plane, '.4g')}, but the distance between "
+            "its planes is not known. Type Voxel size under Settings, such as 2 x 0.5 x 0.5 um."
+        )
+    return size
+
+
+def known_voxel_size(image: Image) -> Calibration | None:
+    """The voxel size that a layer's scale gives, with its file's where that says nothing."""
+    placement, stated = Placement.of(image), origin_of(image).voxel
+    sides, (z_unit, _, unit) = placement.sides(3), placement.units[-3:]
+    plane = layer_calibration(image) or implied_calibration(image)
+    if is_length(z_unit) and is_length(unit):
+        return Calibration(sides, placement.unit)
+    if z_unit != PIXEL:  # such as a time
+        return None
+    if stated is not None and plane is not None and sides[0] == 1:
+        depth = stated.pixel_size[0] * conversion_factor(stated.unit, plane.unit)
+        return Calibration((depth, *plane.pixel_size), plane.unit)
+    if sides == (1, 1, 1) or (sides[0] == 1 and is_length(unit)):
+        return None
+    # A scale without a unit for z is taken to be in that of the plane.
+    if plane is None or sides[1:] == (1, 1):
+        return stated or Calibration(sides, UNNAMED)
+    return Calibration((sides[0] * plane.pixel_size[1] / sides[2], *plane.pixel_size), plane.unit)
+
+
+def can_be_typed(image: Image, ndim: int = 2) -> bool:
     """Whether a typed pixel size counts: the layer has none, or only its file's."""
-    return layer_calibration(image) is None or is_from_file(image)
+    lacks_depth = ndim == 3 and not is_length(Placement.of(image).units[-3])
+    return lacks_depth or layer_calibration(image) is None or is_from_file(image)
 
 
 def is_from_file(image: Image) -> bool:
@@ -41,16 +75,21 @@ def is_from_file(image: Image) -> bool:
 
 def describe(size: Calibration, digits: str = "") -> str:
     """A pixel size as the user would type it."""
-    sides = " x ".join(f"{side:{digits}}" for side in dict.fromkeys(size.pixel_size))
+    listed = size.pixel_size if len(set(size.pixel_size)) > 1 else size.pixel_size[:1]
+    sides = " x ".join(f"{side:{digits}}" for side in listed)
     return f"{sides} {size.unit}"
 
 
-def _parse(text: str) -> Calibration | None:
+def _parse(text: str, ndim: int) -> Calibration | None:
     match = _TYPED.fullmatch(text.strip().replace(",", "."))
     if match is None:
         raise ValueError(f"“{text}” is no pixel size. Type it with its unit, such as 0.25 um.")
-    height, width = checked_pixel_size((float(match[1]), float(match[2] or match[1])))
-    return calibration((height, match[3]), (width, match[3]))
+    *numbers, unit = filter(None, match.groups())
+    if 1 < len(numbers) < ndim:
+        raise ValueError(f"“{text}” is no voxel size. Type z, y and x, such as 2 x 0.5 x 0.5 um.")
+    sides = checked_pixel_size([float(one) for one in numbers * ndim][-ndim:], ndim)
+    plane = calibration((sides[-2], unit), (sides[-1], unit))
+    return plane and Calibration(sides, plane.unit)
 
 
 def layer_calibration(image: Image) -> Calibration | None:

@@ -31,7 +31,7 @@ LayerData: TypeAlias = tuple[AnyArray, dict[str, Any], str]
 TRANSFORM_EVENTS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 #: The unit of a layer that has a scale but no units.
-_UNNAMED = "unit"
+UNNAMED = "unit"
 _METADATA_KEY = "napari_layer"
 
 
@@ -45,22 +45,32 @@ class Viewport:
     units: tuple[str, ...] = ()
     #: The canvas's corners in the last two axes; None unless it shows those axes in 2D.
     corners: tuple[tuple[float, float], ...] | None = None
+    #: The axes on screen, counted from the end.
+    displayed: tuple[int, ...] = (-2, -1)
+    #: The least and the greatest coordinate on the canvas along each of those; None in 3D.
+    ranges: tuple[tuple[float, float], ...] | None = None
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> Self:
         """What `viewer` shows now."""
-        dims, corners = viewer.dims, None
-        if sorted(dims.displayed) == [dims.ndim - 2, dims.ndim - 1]:
+        dims, corners, ranges = viewer.dims, None, None
+        displayed = tuple(sorted(axis - dims.ndim for axis in dims.displayed))
+        if len(displayed) == 2:
             camera = viewer.scene.camera
             half = np.divide(viewer.canvas.viewbox_size(viewer.layers), 2 * camera.zoom)
             ends = camera.center[-2:] + np.array([-half, half])
-            corners = tuple(itertools.product(*ends.T[np.argsort(dims.displayed)]))
-        return cls(tuple(dims.point), tuple(map(str, viewer.layers.extent.units or ())), corners)
+            ranges = tuple((low, high) for low, high in ends.T[np.argsort(dims.displayed)])
+            corners = tuple(itertools.product(*ranges)) if displayed == (-2, -1) else None
+        units = tuple(map(str, viewer.layers.extent.units or ()))
+        return cls(tuple(dims.point), units, corners, displayed, ranges)
 
 
 @dataclass(frozen=True)
 class Placement:
-    """A layer's transform, in types that JSON can hold. The last two axes are the plane."""
+    """A layer's transform, in types that JSON can hold. The last two axes are the plane.
+
+    A volume's z is the axis before those, and counts among the frames wherever no flow is given.
+    """
 
     scale: list[float]
     translate: list[float]
@@ -86,21 +96,22 @@ class Placement:
         """The placement of the image that `flow` was measured on, or else its pixel size."""
         if is_placed(flow):
             return cls.of(flow.metadata[_METADATA_KEY])
-        leading = len(flow.frame_shape)
-        ndim = leading + 2
+        leading, ndim = len(flow.frame_shape), flow.signal.ndim
         return cls(
             scale=[1.0] * leading + list(flow.pixel_size),
             translate=[0.0] * ndim,
             rotate=np.eye(ndim).tolist(),
             shear=[0.0] * (ndim * (ndim - 1) // 2),
             affine=np.eye(ndim + 1).tolist(),
-            units=[PIXEL] * leading + [flow.unit if is_length(flow.unit) else PIXEL] * 2,
+            units=[PIXEL] * leading
+            + [flow.unit if is_length(flow.unit) else PIXEL] * (ndim - leading),
             axis_labels=[str(axis) for axis in range(-ndim, 0)],
         )
 
     def place(self, flow: Flow) -> Flow:
         """`flow`, remembering this placement wherever it is saved."""
-        flow = with_frame_steps(flow, list(zip(self.scale, self.units, strict=True))[:-2])
+        steps = list(zip(self.scale, self.units, strict=True))
+        flow = with_frame_steps(flow, steps[: -flow.lattice.ndim])
         return flow.replace(metadata={**flow.metadata, _METADATA_KEY: self.as_options()})
 
     def as_options(self) -> dict[str, Any]:
@@ -122,17 +133,21 @@ class Placement:
     @property
     def pixel_size(self) -> tuple[float, float]:
         """The height and width of a pixel, in `unit`."""
-        matrix = self._to_world(self.units[-1:] * 2)
-        # Rounded, so that a rotation leaves square pixels exactly square.
-        height, width = (float(f"{side:.12g}") for side in np.hypot(*matrix[-3:-1, -3:-1]))
+        height, width = self.sides(2)
         return height, width
+
+    def sides(self, count: int) -> tuple[float, ...]:
+        """The sides of a pixel along the last `count` axes, in `unit`."""
+        matrix = self._to_world(self.units[-1:] * count)[-count - 1 : -1, -count - 1 : -1]
+        # Rounded, so that a rotation leaves square pixels exactly square.
+        return tuple(float(f"{side:.12g}") for side in np.linalg.norm(matrix, axis=0))
 
     @property
     def unit(self) -> str:
         """The symbol of the plane's unit."""
         if self.units[-1] != PIXEL:
             return unit_symbol(self.units[-1])
-        return PIXEL if self.pixel_size == (1, 1) else _UNNAMED
+        return PIXEL if self.pixel_size == (1, 1) else UNNAMED
 
     @property
     def is_calibrated(self) -> bool:
@@ -141,12 +156,13 @@ class Placement:
 
     def calibrated(self, pixel_size: Sequence[float], unit: str) -> Self:
         """The same place on an image whose pixels, which were of size 1, now have this size."""
-        factor = [*[1.0] * (self.ndim - 2), *pixel_size]
+        count = len(pixel_size)
+        factor = [*[1.0] * (self.ndim - count), *pixel_size]
         return dataclasses.replace(
             self,
             scale=np.multiply(self.scale, factor).tolist(),
             translate=np.multiply(self.translate, factor).tolist(),
-            units=[*self.units[:-2], unit, unit],
+            units=[*self.units[:-count], *[unit] * count],
         )
 
     def starting_at(self, frame: Sequence[int]) -> Self:
@@ -155,7 +171,7 @@ class Placement:
 
     def of_cells(self, lattice: Lattice) -> Self:
         """The placement of an array that has one element for each point of `lattice`."""
-        leading = self.ndim - 2
+        leading = self.ndim - lattice.ndim
         return self._resampled([0] * leading + [*lattice.origin], [1] * leading + [*lattice.step])
 
     def last_axes(self, ndim: int) -> "Placement":
@@ -168,9 +184,24 @@ class Placement:
 
     def frame_in(self, viewport: Viewport) -> tuple[int, ...]:
         """The index of the frame under the sliders. It may lie outside the layer."""
-        point = ([0.0] * self.ndim + list(viewport.point))[-self.ndim :]
-        position = transform(np.linalg.inv(self._to_world(viewport.units)), point)
-        return tuple(int(index) for index in np.rint(position[:-2]))
+        return tuple(int(index) for index in np.rint(self._from_world(viewport)[:-2]))
+
+    def box_in(self, viewport: Viewport) -> Array:
+        """The first and the last corner of what is on screen, along all of this layer's axes.
+
+        They are the slider's pixel along an axis that is not displayed, and infinite in 3D.
+        """
+        box = np.tile(np.rint(self._from_world(viewport)), (2, 1))
+        shown = [axis for axis in viewport.displayed if axis >= -self.ndim]
+        if viewport.ranges is None:
+            box[:, shown] = [[-np.inf], [np.inf]]
+        else:
+            corners = [
+                self._from_world(viewport, dict(zip(viewport.displayed, one, strict=True)))
+                for one in itertools.product(*viewport.ranges)
+            ]
+            box[:, shown] = np.sort(corners, axis=0)[[0, -1]][:, shown]
+        return box
 
     def viewport_at(self, frame: Sequence[int], viewport: Viewport) -> Viewport:
         """`viewport`, with the sliders moved to one of this layer's frames."""
@@ -184,9 +215,12 @@ class Placement:
         plane[:, -1] += matrix[-3:, :-3] @ np.array(self.frame_in(viewport), float)
         return plane
 
-    def nearest_frame(self, frame_shape: Sequence[int], viewport: Viewport) -> tuple[int, ...]:
-        """Of frames that fill this layer's last leading axes, the one nearest to the sliders."""
-        index = self.frame_in(viewport)[self.ndim - 2 - len(frame_shape) :]
+    def nearest_frame(
+        self, frame_shape: Sequence[int], viewport: Viewport, ndim: int = 2
+    ) -> tuple[int, ...]:
+        """Of frames that fill the axes before the last `ndim`, the one nearest to the sliders."""
+        stop = self.ndim - ndim
+        index = self.frame_in(viewport)[stop - len(frame_shape) : stop]
         return tuple(min(max(i, 0), size - 1) for i, size in zip(index, frame_shape, strict=True))
 
     def view_in(self, viewport: Viewport) -> View | None:
@@ -199,6 +233,13 @@ class Placement:
 
     def _inner(self) -> CompositeAffine:
         return CompositeAffine(self.scale, self.translate, rotate=self.rotate, shear=self.shear)
+
+    def _from_world(self, viewport: Viewport, moved: Mapping[int, float] | None = None) -> Array:
+        """The sliders' position in this layer's pixels, once `moved` along some axes."""
+        point = [0.0] * self.ndim + list(viewport.point)
+        for axis, value in (moved or {}).items():
+            point[axis] = value
+        return transform(np.linalg.inv(self._to_world(viewport.units)), point[-self.ndim :])
 
     def _to_world(self, units: Sequence[str]) -> Array:
         matrix: Array = np.array(self.affine) @ self._inner().affine_matrix

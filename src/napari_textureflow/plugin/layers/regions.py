@@ -120,6 +120,19 @@ def label_image(
     return lazy
 
 
+def label_volume(
+    layer: Layer, image: Placement, shape: Sequence[int], viewport: Viewport
+) -> da.Array:
+    """`label_image` for a volume. A shape, or a 2D layer, holds through all its planes."""
+    if layer.ndim == 2:
+        labels = label_image(layer, image, shape[-2:], viewport)
+    else:
+        labels = label_image(layer, image, shape, viewport)
+        labels = labels.max(axis=-3, keepdims=True) if isinstance(layer, Shapes) else labels
+    lazy: da.Array = da.broadcast_to(labels, tuple(shape))
+    return lazy
+
+
 def full_resolution(layer: Layer) -> AnyArray:
     """A layer's array. NumPy would take the coarsest level of a multiscale one."""
     return layer.data[0] if layer.multiscale else layer.data

@@ -33,7 +33,8 @@ class ReopenedFlows:
 
 def _look_at(viewer: ViewerModel, placement: Placement, record: FlowRecord) -> None:
     flow, viewport = record.flow, Viewport.of(viewer)
-    frame = (*(0,) * placement.ndim, *placement.nearest_frame(flow.frame_shape, viewport))
+    planes = (*flow.frame_shape, *flow.image_shape[:-2])
+    frame = (*(0,) * placement.ndim, *placement.nearest_frame(planes, viewport))
     frame = frame[len(frame) - placement.ndim + 2 :]
     if frame != placement.frame_in(viewport):
         viewer.dims.point = (
@@ -42,7 +43,7 @@ def _look_at(viewer: ViewerModel, placement: Placement, record: FlowRecord) -> N
         )
     if (view := placement.view_in(viewport)) is not None:
         first, last = np.reshape(view, (2, 2))
-        if (last < 0).any() or (first > flow.image_shape).any():
+        if (last < 0).any() or (first > flow.image_shape[-2:]).any():
             viewer.reset_view()
 
 

@@ -13,6 +13,7 @@ from ...pictures.colours import angle_palette
 from .glyphs import PointSubset
 from .placement import LayerData, Placement, Viewport
 from .record import METADATA_KEY, FlowRecord
+from .volume_view import direction_palette
 
 _WIDTH_SHARE = 0.2
 
@@ -34,7 +35,7 @@ def vector_layer(
         "ndim": placement.ndim,
         "features": glyphs.features.copy(),
         "edge_color": glyphs.colour_feature,
-        "edge_colormap": Colormap(angle_palette(), name="angle"),
+        "edge_colormap": _colormap(flow),
         "edge_width": _WIDTH_SHARE * glyphs.length,
         "opacity": 1.0,
         "metadata": {METADATA_KEY: FlowRecord(flow, placement, tuple(patches), glyphs)},
@@ -71,7 +72,15 @@ def redraw(layer: Vectors, record: FlowRecord) -> None:
         layer.visible = was_visible
 
 
+def _colormap(flow: Flow) -> Colormap:
+    if flow.is_volume:
+        return Colormap(direction_palette(), name="direction")
+    return Colormap(angle_palette(), name="angle")
+
+
 def _style(flow: Flow) -> dict[str, Any]:
+    if flow.is_volume:
+        return {"vector_style": "line", "edge_contrast_limits": (0, len(direction_palette()) - 1)}
     periods = [texture.period for texture in flow.textures]
     return {
         "vector_style": "arrow" if min(periods) == 360 else "line",

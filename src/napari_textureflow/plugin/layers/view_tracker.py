@@ -57,7 +57,8 @@ class _ViewTracker:
         camera, dims = viewer.scene.camera.events, viewer.dims.events
         for event in (camera.zoom, camera.center, viewer.canvas.events.size, dims.ndisplay):
             event.connect(self._update_soon)
-        dims.point.connect(self._on_slider)
+        for event in (dims.point, dims.order):
+            event.connect(self._on_slider)
         viewer.layers.events.inserted.connect(self._on_inserted)
         viewer.layers.events.removing.connect(self._select_canvas)
         for layer in viewer.layers:

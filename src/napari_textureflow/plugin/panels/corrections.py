@@ -74,6 +74,8 @@ class CorrectionBox(Box):
         """Get a layer ready over the chosen flow, for strokes or for regions to `erase`."""
         if (vectors := self.flow.layer) is None:
             raise ValueError("There is no flow to correct. Estimate, open or relax one first.")
+        if record := FlowRecord.of(vectors):
+            record.flow.geometry.require_plane("Correcting by hand")
         self._check()
         if self._drawing is None:
             if not self._panel.can_add_shapes(partial(self.draw, erase=erase)):

@@ -16,6 +16,7 @@ from ...core.progress import Progress
 from ...core.settings import RELAXATION, SUM, Settings
 from ...core.units import Calibration
 from ...recipe import Recipe
+from ..layers.origin import VOLUME_KEY
 from ..layers.outputs import is_derived
 from ..layers.patches import (
     DrawnTexture,
@@ -25,11 +26,11 @@ from ..layers.patches import (
     is_patch_layer,
     patch_layer_of,
 )
-from ..layers.pixel_size import calibration_of, describe
+from ..layers.pixel_size import calibration_of, describe, voxel_size_of
 from ..layers.placement import Viewport
 from ..layers.record import FlowRecord
 from ..qt.jobs import explain
-from ..qt.widgets import Fold, Form, row
+from ..qt.widgets import Fold, Form, NarrowComboBox, row
 from .base import Panel
 from .estimation import Estimation
 from .layer_boxes import ImageBox, LayerBox
@@ -39,7 +40,11 @@ from .settings_form import PixelSizeBox, SettingsForm
 
 _WITH_PATCH = ("method", "everywhere", "min_scale", "max_scale", "ring_radius")
 _WITHOUT_PATCH = ("mode", "fibre_size", "window", "narrowest_window")
-_FOR_VOLUMES = ("structure", "axial_blur")
+_KINDS = [("planes", None), ("a volume of fibres", "fibres"), ("a volume of sheets", "sheets")]
+_IN_CUBES = (
+    "No voxel size is known, so the voxels were taken for cubes. If the planes are farther apart "
+    "than the pixels, the directions are wrong: type Voxel size under Settings."
+)
 _NO_PATCH = "none: follow fibres"
 _TO_DISK = "Run to disk…"
 
@@ -50,13 +55,13 @@ class EstimateFlow(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self._previewed: object = None
-        self.settings = SettingsForm(Settings.model_fields.keys() - {*RELAXATION, *_FOR_VOLUMES})
+        self.settings = SettingsForm(Settings.model_fields.keys() - {*RELAXATION, "structure"})
         self._make_inputs()
         self._make_buttons()
         self.result = ResultBox(self)
         self._live = LivePreview(self, self._update_live, self.patches, self.mask_box, self.image)
 
-        inputs = Form(self.image, self.patches, self.mask_box, self.frames)
+        inputs = Form(self.image, self.kind, self.patches, self.mask_box, self.frames)
         self.settings.insert(0, self.pixel_size)
         buttons = row(self.fix_button, self.reset_button), row(self.load_button, self.disk_button)
         self.fold = Fold("Settings", self.settings, *buttons)
@@ -77,6 +82,7 @@ class EstimateFlow(Panel):
 
     def preview(self) -> None:
         """Measure only what is in view."""
+        self._require_planes("Preview")
         estimation = self._estimation().in_view(Viewport.of(self.viewer), PREVIEW_PIXELS)
         self._start(estimation, self._textures(), is_preview=True, select=True)
 
@@ -90,6 +96,9 @@ class EstimateFlow(Panel):
             self._use(Recipe.load(path), path.name)
 
     def _use(self, recipe: Recipe, file_name: str) -> None:
+        if recipe.volume and recipe.settings.structure not in self.kind.choices:
+            raise ValueError(f"{file_name} is for volumes. Choose a z-stack first.")
+        self.kind.value = recipe.settings.structure if recipe.volume else None
         if recipe.patches:
             self.patches.offer(f"from {file_name}", recipe)
         else:
@@ -111,6 +120,13 @@ class EstimateFlow(Panel):
         viewer = self.viewer
         self.image = ImageBox(viewer, "The image to measure.")
         self.image.changed.connect(self._on_image)
+        self.kind = NarrowComboBox(
+            label="Measure as",
+            choices=lambda _: _KINDS if getattr(self.image.layer, "ndim", 0) > 2 else _KINDS[:1],
+            tooltip="A volume's last slider is z, and its directions may leave the plane.\n"
+            "Sheets are measured by their normals.",
+        )
+        self.kind.changed.connect(self._on_kind)
         self.patches = LayerBox(
             viewer,
             Shapes,
@@ -131,8 +147,7 @@ class EstimateFlow(Panel):
         self.frames = ComboBox(
             label="Frames",
             choices=[("this frame", ())],
-            tooltip="Each frame is measured as a plane, a z-stack's too,\n"
-            "and all with the same automatic choices.",
+            tooltip="All frames are measured with the same automatic choices.",
         )
 
     def _make_buttons(self) -> None:
@@ -166,7 +181,20 @@ class EstimateFlow(Panel):
             self.patches.value = own
         elif image is not None and image.source.sample:  # it would have come with its patch
             self.patches.value = None
-        names = [] if image is None else image.axis_labels[:-2]
+        self.kind.reset_choices()
+        self.kind.visible = len(self.kind.choices) > 1
+        if self.kind.choices[-1] and image is not None and image.metadata.get(VOLUME_KEY):
+            self.kind.value = "fibres"
+        self._on_kind()
+
+    @property
+    def _ndim(self) -> int:
+        """The number of axes that are measured together."""
+        return 3 if self.kind.value and getattr(self.image.layer, "ndim", 0) > 2 else 2
+
+    def _on_kind(self) -> None:
+        image = self.image.layer
+        names = [] if image is None else image.axis_labels[: -self._ndim]
         choices = [("this frame", ()), ("all frames", tuple(range(len(names))))][: 1 + len(names)]
         if len(names) > 1:
             choices += [(f"all along axis {name}", (axis,)) for axis, name in enumerate(names)]
@@ -177,6 +205,7 @@ class EstimateFlow(Panel):
     def _on_input(self) -> None:
         image = self.image.layer
         hidden = set(_WITH_PATCH if self.patches.layer is None else _WITHOUT_PATCH)
+        hidden |= {*_WITH_PATCH, *_WITHOUT_PATCH} if self.kind.value else {"axial_blur"}
         if image is None or not image.rgb:
             hidden.add("channel")
         self.settings.hide_rows(hidden)
@@ -185,9 +214,10 @@ class EstimateFlow(Panel):
 
     def _calibrate(self) -> None:
         image = self.image.layer
-        self.pixel_size.show_image(image)
+        self.pixel_size.show_image(image, self._ndim)
         with suppress(ValueError):  # a pixel size may be half typed
-            size = None if image is None else calibration_of(image)
+            size_of = voxel_size_of if self._ndim == 3 else calibration_of
+            size = None if image is None else size_of(image)
             self.settings.calibrate(size or Calibration((1.0, 1.0), PIXEL))
 
     def _on_live(self, on: bool) -> None:
@@ -197,6 +227,7 @@ class EstimateFlow(Panel):
     def _update_live(self, edited: bool) -> None:
         """Preview, unless the pixels are not `edited` and the last preview was of the same."""
         try:
+            self._require_planes("Live")
             textures, settings = self._textures(), self.settings.settings
             estimation = self._estimation()
             if math.prod(estimation.shape) > self._live.most_pixels:
@@ -213,16 +244,24 @@ class EstimateFlow(Panel):
             self._previewed = key
             self._start(estimation, textures, is_preview=True)
 
+    def _require_planes(self, what: str) -> None:
+        if self.kind.value:
+            self.live.value = False
+            raise ValueError(f"{what} shows one plane, and has no meaning for a volume. Press Run.")
+
     def _estimation(self, along: Sequence[int] = ()) -> Estimation:
         image, dims = self.image.required(), self.viewer.dims
-        if not {dims.ndim - 2, dims.ndim - 1} <= set(dims.displayed):
+        if not (self.kind.value or {dims.ndim - 2, dims.ndim - 1} <= set(dims.displayed)):
             raise ValueError(
                 "Flows are measured in the plane of the last two axes. Roll the viewer back to it."
             )
-        return Estimation.of(image, self.mask_box.layer, Viewport.of(self.viewer), along)
+        viewport = Viewport.of(self.viewer)
+        return Estimation.of(image, self.mask_box.layer, viewport, along, self.kind.value)
 
     def _textures(self) -> list[DrawnTexture]:
         shapes = self.patches.layer
+        if shapes is not None and self.kind.value:
+            raise ValueError(f"A patch has no meaning for a volume. Set Patches to “{_NO_PATCH}”.")
         if not isinstance(shapes, Shapes):
             return []
         if not (textures := drawn_textures(self.viewer, shapes, self.image.required())):
@@ -265,7 +304,10 @@ class EstimateFlow(Panel):
                 self.viewer.layers.selection.active = layer
             self.settings.show_choices(result.flow.parameters)
             if result.is_empty:
-                self.runner.message.say(_nothing_found(source is not None), warning=True)
+                words = _nothing_found(source is not None, estimation.structure)
+                self.runner.message.say(words, warning=True)
+            elif estimation.structure and estimation.calibration is None:
+                self.runner.message.say(_IN_CUBES, warning=True)
             elif is_partial:
                 height, width = estimation.box_shape
                 self.runner.message.say(
@@ -280,7 +322,9 @@ def _may_mask(layer: Layer) -> bool:
     return not (is_patch_layer(layer) or is_derived(layer) or FlowRecord.of(layer))
 
 
-def _nothing_found(with_patch: bool) -> str:
+def _nothing_found(with_patch: bool, structure: str | None) -> str:
+    if structure:
+        return f"No {structure} were found in the volume. Check Measure as, and the voxel size."
     if with_patch:
         return (
             "The patch's texture was not found. Try a larger patch or a wider range of scales, "

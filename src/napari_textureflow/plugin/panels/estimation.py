@@ -14,17 +14,19 @@ from napari.layers import Image, Layer
 from ...compute.graph import as_dask, is_lazy, run_graph
 from ...core.arrays import AnyArray
 from ...core.flow import Flow
+from ...core.geometry import PIXEL
 from ...core.progress import Progress, part
-from ...core.settings import Channel, Settings
+from ...core.settings import FOR_PLANES, FOR_VOLUMES, Channel, Settings
 from ...core.units import Calibration
 from ...measure.estimate import estimate_flow
 from ...measure.image import MIN_SIDE
 from ...measure.patch import Patch
+from ...measure.volume import estimate_volume
 from ..layers.derived import source_of
 from ..layers.origin import channel_of, origin_of
-from ..layers.pixel_size import calibration_of
+from ..layers.pixel_size import calibration_of, voxel_size_of
 from ..layers.placement import Placement, Viewport
-from ..layers.regions import Box, full_resolution, label_image
+from ..layers.regions import Box, full_resolution, label_image, label_volume
 from .result import finish
 
 # A mask of up to this many pixels is drawn at once, so that an empty one is noticed.
@@ -52,10 +54,17 @@ class Estimation:
     channel: Channel = None
     #: What the flow is to remember of its image.
     source: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    #: "fibres" or "sheets" if the last of `frames` is a volume's z; None for planes.
+    structure: str | None = None
 
     @classmethod
     def of(
-        cls, image: Image, mask: Layer | None, viewport: Viewport, along: Sequence[int] = ()
+        cls,
+        image: Image,
+        mask: Layer | None,
+        viewport: Viewport,
+        along: Sequence[int] = (),
+        structure: str | None = None,
     ) -> Self:
         """The frame in view, and all that differ from it only `along` some leading axes."""
         pixels, placement = full_resolution(image), Placement.of(image)
@@ -70,14 +79,27 @@ class Estimation:
                 f"“{image.name}” is {height} x {width} pixels, which has no room for a flow. "
                 f"Choose an image of at least {MIN_SIDE} x {MIN_SIDE}."
             )
-        first = [0 if axis in along else i for axis, i in enumerate(placement.frame_in(viewport))]
+        depth = [image.ndim - 3] if structure else []
+        if origin.channel_axis in depth:
+            raise ValueError(
+                f"The last slider of “{image.name}” runs through channels, not along z. Open it "
+                "with File > IO Utilities > Open file… (Texture Flow)."
+            )
+        whole = {*along, *depth}
+        first = [0 if axis in whole else i for axis, i in enumerate(placement.frame_in(viewport))]
         if not all(0 <= index < size for index, size in zip(first, sizes, strict=True)):
             raise ValueError(f"“{image.name}” has no frame here. Move the slider onto it.")
-        counts = [size if axis in along else 1 for axis, size in enumerate(sizes)]
-        frames = [slice(i, i + n) if along else i for i, n in zip(first, counts, strict=True)]
+        counts = [size if axis in whole else 1 for axis, size in enumerate(sizes)]
+        frames = [
+            slice(i, i + n) if along or axis in depth else i
+            for axis, (i, n) in enumerate(zip(first, counts, strict=True))
+        ]
         placement = placement.starting_at(first)
         inside = None
-        if mask is not None:
+        if mask is not None and structure:
+            voxels = (*(counts if along and mask.ndim > 3 else counts[-1:]), height, width)
+            inside = label_volume(mask, placement, voxels, viewport) != 0
+        elif mask is not None:
             varies = along and mask.ndim > 2
             shape = (*counts, height, width) if varies else (height, width)
             inside = label_image(mask, placement, shape, viewport) != 0
@@ -85,10 +107,10 @@ class Estimation:
             above = da.arange(height, chunks=1024)[:, None] < height - origin.data_bar
             inside = da.broadcast_to(above, (height, width)) if inside is None else inside & above
         box = slice(0, height), slice(0, width)
-        size = calibration_of(image)
+        size = voxel_size_of(image) if structure else calibration_of(image)
         channel, shape = None if image.rgb else channel_of(image, frames), (height, width)
         where = tuple(frames), placement, size, shape, box
-        return cls(pixels, image.rgb, *where, inside, channel, source_of(image))
+        return cls(pixels, image.rgb, *where, inside, channel, source_of(image), structure)
 
     @property
     def box_shape(self) -> tuple[int, int]:
@@ -117,18 +139,24 @@ class Estimation:
             (mask,) = run_graph(mask, progress=part(progress, 0.0, 0.0))
             if not mask.any() and self.box_shape != self.shape:
                 raise ValueError("The mask is empty in this view. Move to it, or use no mask.")
-        flow = estimate_flow(
-            pixels[(*self.frames, *self.box)],
-            list(patches) or None,
-            mask=mask,
-            pixel_size=self.calibration.pixel_size if self.calibration else None,
-            unit=self.calibration.unit if self.calibration else None,
-            channel_axis=-1 if self.is_colour else None,
-            settings=settings if self.is_colour else settings.replace(channel=None),
-            progress=progress,
-        )
+        pixels, size = pixels[(*self.frames, *self.box)], self.calibration
+        # The form hides these, and keeps their values for when they apply again.
+        unused = [
+            *(FOR_PLANES if self.structure else FOR_VOLUMES),
+            *["channel"] * (not self.is_colour),
+        ]
+        settings = settings.replace(**Settings().model_dump(include=set(unused)))
+        options: dict[str, Any] = {"mask": mask, "settings": settings, "progress": progress}
+        options["channel_axis"] = -1 if self.is_colour else None
+        if self.structure:
+            size = size or Calibration((1.0,) * 3, PIXEL)  # the panel warns of this
+            options |= {"voxel_size": size.pixel_size, "structure": self.structure}
+            flow = estimate_volume(pixels, unit=size.unit, **options)
+        else:
+            options |= {"pixel_size": size.pixel_size, "unit": size.unit} if size else {}
+            flow = estimate_flow(pixels, list(patches) or None, **options)
+            lattice = flow.lattice.shifted([side.start for side in self.box])
+            flow = flow.replace(lattice=lattice, image_shape=self.shape)
         if not self.is_colour:
             flow = flow.replace(parameters=flow.parameters.replace(channel=self.channel))
-        lattice = flow.lattice.shifted([side.start for side in self.box])
-        flow = flow.replace(lattice=lattice, image_shape=self.shape, metadata=self.source)
-        return finish(self.placement.place(flow), path, progress)
+        return finish(self.placement.place(flow.replace(metadata=self.source)), path, progress)

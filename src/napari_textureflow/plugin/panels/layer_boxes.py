@@ -164,11 +164,21 @@ class FlowBox(LayerBox):
         )
         viewer.layers.selection.events.active.connect(self._on_active)
 
-    def read(self, runner: Runner, then: Callable[[Flow, Vectors], object]) -> None:
-        """Make the chosen layer's flow in the background, then call ``then(flow, layer)``."""
+    def read(
+        self, runner: Runner, then: Callable[[Flow, Vectors], object], *, volumes: bool = False
+    ) -> None:
+        """Make the chosen layer's flow in the background, then call ``then(flow, layer)``.
+
+        A volume's flow is refused, unless `then` can take `volumes`.
+        """
         if (layer := self.layer) is None:
             raise ValueError("There is no flow yet. Estimate one, or open a saved one.")
         source = LayerFlow.of(layer)
+        if source.record and source.record.flow.is_volume and not volumes:
+            raise ValueError(
+                f"This has no meaning for a volume, and “{layer.name}” is the flow of one. "
+                "Estimate with Measure as set to planes."
+            )
         runner.start("", lambda _: source.flow(), lambda flow: then(flow, layer), needs=[layer])
 
     def _on_active(self, event: Any) -> None:

@@ -35,7 +35,7 @@ _PLOTTED_SIDE = 256
 
 
 class RelaxFlow(Panel):
-    """Relaxes any Vectors layer that lies in the image plane, and corrects flows by hand."""
+    """Relaxes our flows and any Vectors layer in the image plane, and corrects flows by hand."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
@@ -103,7 +103,7 @@ class RelaxFlow(Panel):
                 )
 
         self.chart.present(None)
-        self.chart.show()
+        self.chart.setVisible(not (source.record and source.record.flow.is_volume))
         self.runner.start("Relaxing…", work, done, needs=[layer])
 
     def stop(self) -> None:
@@ -170,7 +170,7 @@ def _relax(
     if path is not None:
         flow = flow.replace(fields={name: as_dask(array) for name, array in flow.fields.items()})
     relaxed = relax_flow(flow, settings=settings, progress=progress, on_iteration=on_iteration)
-    if flow.is_lazy:
+    if flow.is_lazy and not flow.is_volume:
         waiting = part(progress, 0.0, 0.0)
         frame = flow.frame(*(size // 2 for size in flow.frame_shape))
         sample = middle(frame, _PLOTTED_SIDE).compute(progress=waiting)

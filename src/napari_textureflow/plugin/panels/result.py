@@ -14,6 +14,7 @@ from ...compute.graph import TooLargeError
 from ...core.flow import Flow
 from ...core.geometry import PIXEL
 from ...core.progress import Progress
+from ...io.flows import VTK_SUFFIX
 from ...measure.patch import Patch
 from ...recipe import Recipe
 from ..layer_flow import LayerFlow
@@ -29,6 +30,9 @@ from .settings_form import title
 
 _ON_DISK = {".tflow.zarr": "Flow in a folder"}
 _FLOW_FILES = {".tflow": "Flow", ".tflow.csv": "Table of vectors", **_ON_DISK}
+_VOLUME_FILES = {**_FLOW_FILES, VTK_SUFFIX: "Export for ParaView"}
+_COLOURS = "A vector's colour is its angle, counter-clockwise from the x axis."
+_COLOURS_IN_SPACE = "A vector's colour is its azimuth, and fades to white as it turns along z."
 
 
 def finish(flow: Flow, path: Path | None, progress: Progress) -> Flow:
@@ -99,7 +103,7 @@ class ResultBox(Box):
     def __init__(self, panel: Panel) -> None:
         super().__init__()
         self.layer: Vectors | None = None
-        self.wheel = Chart(92, "A vector's colour is its angle, counter-clockwise from the x axis.")
+        self.wheel = Chart(92, _COLOURS)
         self.wheel.setFixedWidth(116)
         self.text = Message()
         self.save_button = panel.button(
@@ -121,7 +125,9 @@ class ResultBox(Box):
         viewer, layers = self._panel.viewer, result.layers
         layer = show_flow(viewer, layers) if into is None else replace_flow(viewer, into, layers)
         self.layer = layer
-        self.wheel.present(WheelPlot(max(texture.period for texture in result.flow.textures)))
+        flow = result.flow
+        self.wheel.present(WheelPlot(max(one.period for one in flow.textures), flow.is_volume))
+        self.wheel.setToolTip(_COLOURS_IN_SPACE if flow.is_volume else _COLOURS)
         self.text.say(result.description)
         self._panel.forget_save()
         self.recipe_button.enabled = result.flow.parameters.step is not None
@@ -131,7 +137,8 @@ class ResultBox(Box):
     def save_flow(self) -> None:
         """Ask for a file, and save the flow there."""
         source = LayerFlow.of(self.layer)
-        if path := self._panel.ask_save_path("Save the flow", source.name, _FLOW_FILES):
+        kinds = _VOLUME_FILES if source.record and source.record.flow.is_volume else _FLOW_FILES
+        if path := self._panel.ask_save_path("Save the flow", source.name, kinds):
             self._panel.save(path, lambda progress: source.flow().save(path, progress=progress))
 
     def save_settings(self) -> None:
@@ -154,11 +161,11 @@ def _recipe(record: FlowRecord) -> Recipe:
     if "texture" in flow.fields and not record.patches:
         raise ValueError("A saved flow does not hold its patches. Estimate it again, then save.")
     if flow.unit == PIXEL:
-        return Recipe(flow.settings, record.patches, flow.relaxed)
+        return Recipe(flow.settings, record.patches, flow.relaxed, volume=flow.is_volume)
     # In physical units, so that images of another magnification are measured at the same scale.
     settings = flow.parameters.as_settings("physical", flow.pixel_length)
-    height, width = flow.pixel_size
-    return Recipe(settings, record.patches, flow.relaxed, (height, width), flow.unit)
+    size = flow.pixel_size, flow.unit
+    return Recipe(settings, record.patches, flow.relaxed, *size, volume=flow.is_volume)
 
 
 def _describe(flow: Flow, share: float | None) -> str:
@@ -167,6 +174,10 @@ def _describe(flow: Flow, share: float | None) -> str:
         lines.append(f"{share:.0%} with flow")
     if share is not None and "corrected" in flow.fields:
         lines += [f"{flow.corrected.sum():,} corrected", f"{flow.erased.sum():,} erased"]
+    if flow.is_volume and flow.parameters.structure == "sheets":
+        lines.append("Normals of sheets")
+    if flow.is_volume and (blur := flow.parameters.axial_blur):
+        lines.append("No axial blur undone" if blur == 1 else f"Axial blur {blur:.3g}, undone")
     if flow.relaxed:
         if share is not None:
             lines.append(f"{flow.inferred.mean():.0%} filled in")

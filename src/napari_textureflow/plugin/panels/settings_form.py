@@ -16,11 +16,14 @@ from ..layers.pixel_size import (
     describe,
     implied_calibration,
     is_from_file,
+    known_voxel_size,
     layer_calibration,
 )
 from ..qt.widgets import Form
 
 _CHANNELS = [("all", None), ("red", 0), ("green", 1), ("blue", 2), ("their sum", SUM)]
+#: The settings that are typed, since they are automatic while empty.
+_AUTOMATIC = (*LENGTHS, "axial_blur")
 _PRECISION = 0.001
 _SCHEMA = Settings.model_json_schema()["properties"]
 
@@ -87,10 +90,10 @@ class SettingsForm(Form):
     def _choices(self) -> dict[str, float | None]:
         chosen = self._chosen or Parameters()
         settings = chosen.as_settings(self._values["lengths_in"], self._pixel_length)
-        return {name: getattr(settings, name) for name in LENGTHS}
+        return {name: getattr(settings, name) for name in _AUTOMATIC}
 
     def _on_edit(self, name: str, value: Any) -> None:
-        self._values[name] = _number(value) if name in LENGTHS else value
+        self._values[name] = _number(value) if name in _AUTOMATIC else value
         if name == "lengths_in":
             self._rescale_lengths(self._pixel_length ** (1 if value == "physical" else -1))
             self._fill()
@@ -105,9 +108,10 @@ class SettingsForm(Form):
         unit = self._unit if self._values["lengths_in"] == "physical" else "px"
         for name, control in self.controls.items():
             value = self._values[name]
-            if name in LENGTHS:
+            if name in _AUTOMATIC:
                 value = f"{value:.6g}" if isinstance(value, float) else value or ""
-                choice = f": {choices[name]:.3g} {unit}" if choices[name] else f" ({unit})"
+                own = unit if name in LENGTHS else "times"
+                choice = f": {choices[name]:.3g} {own}" if choices[name] else f" ({own})"
                 control.native.setPlaceholderText("automatic" + choice)
             with control.changed.blocked():
                 if name == "channel" and value not in control.choices:
@@ -122,19 +126,22 @@ class PixelSizeBox(LineEdit):
         super().__init__(
             label="Pixel size",
             tooltip="For lengths in physical units: 0.25 um, or 0.5 x 0.25 um for height and "
-            "width.\nA layer's own scale and unit go first. Without either, the file's is used.",
+            "width,\nor 2 x 0.5 x 0.5 um for a voxel's z, y and x.\n"
+            "A layer's own scale and unit go first. Without either, the file's is used.",
         )
         self._image: Image | None = None
         self.changed.connect(self._on_edit)
 
-    def show_image(self, image: Image | None) -> None:
-        """Stand for this image from now on."""
+    def show_image(self, image: Image | None, ndim: int = 2) -> None:
+        """Stand for this image from now on: for its pixels, or with 3 axes for its voxels."""
+        self.label = "Voxel size" if ndim == 3 else "Pixel size"
         self._image, typed, hint = image, "", "not known"
-        editable = image is not None and can_be_typed(image)
+        editable = image is not None and can_be_typed(image, ndim)
         self.native.setReadOnly(not editable)
         if image is not None:
             typed = image.metadata.get(TYPED_KEY, "") if editable else ""
-            if known := layer_calibration(image) or implied_calibration(image):
+            known = layer_calibration(image) or implied_calibration(image)
+            if known := known_voxel_size(image) if ndim == 3 else known:
                 source = "file" if is_from_file(image) else "layer"
                 hint = f"{source}: {describe(known, '.4g')}"
         self.native.setPlaceholderText(hint)
@@ -165,7 +172,7 @@ def _control(name: str) -> Any:
     field, schema = Settings.model_fields[name], _SCHEMA[name]
     make = partial(create_widget, name=name, label=title(name))
     options: dict[str, Any] = {"tooltip": f"<qt>{field.description}</qt>"}  # rich text is wrapped
-    if name in LENGTHS:  # text, since a spin box cannot be left empty
+    if name in _AUTOMATIC:  # text, since a spin box cannot be left empty
         return make("", options=options)
     if name == "channel":
         return make(options=options | {"choices": _CHANNELS})

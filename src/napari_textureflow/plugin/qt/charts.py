@@ -89,11 +89,12 @@ class WheelPlot:
     """The legend of the colours of angles that repeat after `period` degrees."""
 
     period: float
+    in_space: bool = False
 
     def draw(self, figure: Figure, ink: str, progress: Progress) -> None:
         figure.set_layout_engine("none")
         axes = figure.add_axes((0, 0, 1, 1))
-        draw_wheel(axes, self.period, ink)
+        draw_wheel(axes, self.period, ink, in_space=self.in_space)
         for text in axes.texts:
             text.set_fontsize(FONT_SIZE)
 
