@@ -74,6 +74,9 @@ class Calibrator:
             if under in images and under in self._given:
                 self._give(layer, self._given[under])
         if has_moved:
+            if any(len(size.pixel_size) == 3 for size in self._given.values()):
+                middle = [(count - 1) // 2 for count in viewer.dims.nsteps[-3:]]
+                viewer.dims.current_step = (*viewer.dims.current_step[:-3], *middle)
             viewer.reset_view()
 
     def _is_open(self, layer: Layer) -> bool:

@@ -18,6 +18,8 @@ from .placement import Placement, Viewport
 _COUNT_IN_3D, _GIRTH_IN_3D = 1500, 0.55
 #: How far beyond the canvas a slice is drawn on each side, as a share of the canvas.
 _MARGIN = 0.2
+#: How far a vector and its rim reach from their point, in lengths of the vector.
+_REACH = 0.6
 #: A sparse volume gets more points than a full one, as if at least this share of it had flow.
 _LEAST_SHARE = 0.2
 #: napari colours by one feature, so directions are numbered in steps of these many degrees.
@@ -58,12 +60,12 @@ class VolumeView:
 
     def thin(self, frame: Flow) -> Flow:
         """The points of one frame that get a vector."""
-        first, last = self.box
-        if not self._shown.all():
-            return thin_volume(frame, first, last, READABLE_COUNT)
-        shown = thin_volume(frame, first, last, _COUNT_IN_3D)
-        share = 1.0 if frame.is_lazy else float(np.isfinite(shown.angle).mean())
-        return thin_volume(frame, first, last, _COUNT_IN_3D / max(share, _LEAST_SHARE))
+        (first, last), count = self.box, float(READABLE_COUNT)
+        if self._shown.all():
+            sample = thin_volume(frame, first, last, _COUNT_IN_3D)
+            share = 1.0 if frame.is_lazy else float(np.isfinite(sample.angle).mean())
+            count = _COUNT_IN_3D / max(share, _LEAST_SHARE)
+        return self._inside(thin_volume(frame, first, last, count))
 
     def vectors(self, thinned: Flow, table: pd.DataFrame) -> Array:
         """The centre and the displacement ``(n, 2, 3)``, in voxels, of each row of a table."""
@@ -82,6 +84,16 @@ class VolumeView:
     @property
     def _shown(self) -> Array:
         return np.array([voxel is None for voxel in self.cut])
+
+    def _inside(self, thinned: Flow) -> Flow:
+        """Leave out vectors that would stick out of the volume, and so shift napari's sliders."""
+        kept = [slice(None)] * 3
+        for axis in np.flatnonzero(self._shown):
+            reach = _REACH * self._length(thinned) / thinned.pixel_size[axis]
+            places, end = thinned.lattice.along(int(axis)), thinned.image_shape[axis] - 1
+            if len(fit := np.flatnonzero((places >= reach) & (places <= end - reach))):
+                kept[axis] = slice(int(fit[0]), int(fit[-1]) + 1)
+        return thinned.crop(kept[1], kept[2], kept[0])
 
     def _on_screen(self, values: tuple[float, ...]) -> Array:
         return np.array(values)[self._shown if self._shown.any() else slice(None)]

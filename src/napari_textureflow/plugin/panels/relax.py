@@ -135,6 +135,8 @@ class RelaxFlow(Panel):
         record = None if self.vectors.layer is None else FlowRecord.of(self.vectors.layer)
         if record is not None and (used := _relaxation(record.flow.parameters)) != Settings():
             self.settings.settings = used
+        is_volume = record is not None and record.flow.is_volume
+        self.settings.hide_rows({*RELAXATION} - {"rho_min"} if is_volume else ())
         self._describe()
 
     def _describe(self) -> None:
