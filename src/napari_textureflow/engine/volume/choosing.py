@@ -21,6 +21,8 @@ from .votes import cast_votes
 _RUNG, _RUNGS = math.sqrt(2), 6
 #: Each trial looks at this many voxels along each side of a sample.
 _TRIAL_SIDE = 36
+#: A grid with fewer voxels than this along an axis shows little but its border, and is not tried.
+_LEAST_SIDE = 10
 #: Shrinking z must make fibres this many times rounder, or the specimen itself is long in z.
 _ROUNDER = 1.25
 #: Fibres are wider than the filter while its response grows by this factor at each rung.
@@ -58,16 +60,19 @@ def prepare(
         counts = _TRIAL_SIDE * np.divide(region, sides)
         return _shape(samples, np.divide(sides, voxel_size), counts, sheets)
 
+    def fits(sides: tuple[float, ...]) -> bool:
+        return bool((np.multiply(samples[0].shape, voxel_size) / sides >= _LEAST_SIDE).all())
+
     def roundness(rung: int) -> float:
         sides = (finest * _RUNG ** (rung + 1), finest * _RUNG, finest * _RUNG)
-        return shape_on(sides, sides).roundness
+        return shape_on(sides, sides).roundness if fits(sides) else math.nan
 
     # Blur does not turn a sheet, whose brightness varies along one line alone.
     blur = parameters.axial_blur or (1.0 if sheets else _axial_blur(roundness))
 
     def shapes(rung: int) -> tuple[_Shape, _Shape]:
         fine, coarse = (spacing(finest * _RUNG**one, blur) for one in (rung, rung + 1))
-        return shape_on(fine, fine), shape_on(coarse, fine)
+        return shape_on(fine, fine), shape_on(coarse if fits(coarse) else fine, fine)
 
     if parameters.step is None:
         scale = finest * round(_RUNG ** _scale(shapes), 1)
@@ -78,7 +83,10 @@ def prepare(
 
 
 def _axial_blur(roundness: Callable[[int], float]) -> float:
-    """The factor by which z must shrink for fibres to be round, if that clearly rounds them."""
+    """The factor by which z must shrink for fibres to be round, if that clearly rounds them.
+
+    `roundness` is NaN at a rung that cannot be tried.
+    """
     best = 0
     while best < _RUNGS and roundness(best + 1) > roundness(best):
         best += 1

@@ -78,12 +78,12 @@ def find_crossings(hessian: Floats) -> Crossings:
         return np.asarray(energies / (energies.sum(axis=0) + TINY))
 
     # At the boundary between two plies, each family is missing on one side.
-    near, places = smooth(misfit, _WINDOW / 2), np.argwhere(found)
+    near, places = smooth(misfit, 0.75 * _WINDOW), np.argwhere(found)
     share = shares(wide[:, found])
     is_pair &= share.min(axis=0) > _LEAST_SHARE
-    for offset in itertools.product((-1, 0, 1), repeat=3):
+    for offset in itertools.product((-2, 0, 2), repeat=3):
         beside = (places + offset).clip(0, np.subtract(shape, 1))
-        is_pair &= (shares(near[:, *beside.T]) > 0.3 * share).all(axis=0)
+        is_pair &= (shares(near[:, *beside.T]) > 0.42 * share).all(axis=0)
     result.direction[..., found], result.share[:, found] = families, share
     result.confidence[found] = 1 - values[:, 0].clip(0) / (values[:, 1] + TINY)
     found[found] = is_pair
