@@ -46,11 +46,9 @@ class Places:
     basis: Floats
     #: ``(components, places)``, with unit length.
     features: Floats
-    #: ``(places, _NUISANCES + 4, components)``: orthonormal directions that span what the nuisances
-    #: do to each place, then its derivatives by the pose, less what the nuisances could do.
-    changes: Floats
-    #: ``(places, 4, 4)``: the products of those derivatives.
-    normal: Floats
+    #: ``(components, changes * components)``: takes a middle to its derivatives, by the nuisances
+    #: and then by the pose.
+    derivatives: Floats
     #: The match that the best place reaches by chance, as it does at a wrong turn.
     chance: float
 
@@ -70,31 +68,40 @@ class Places:
             np.concatenate([seen[::3], *(middles(one)[0] for one in varied)])
         )
         features = seen @ basis
-        features /= np.linalg.norm(features, axis=1, keepdims=True) + np.float32(1e-9)
         changes = (samples @ _derivative_filters(basis)).reshape(len(seen), _NUISANCES + 4, -1)
-        changes -= (changes @ features[..., None]) * features[:, None]
-        for done in range(_NUISANCES):  # Gram-Schmidt, which drops a shift along plain lines
-            one = changes[:, done]
-            one /= np.sqrt(np.sum(one * one, axis=1, keepdims=True) + np.float32(1e-3))
-            changes[:, done + 1 :] -= (changes[:, done + 1 :] @ one[..., None]) * one[:, None]
-        slopes = changes[:, _NUISANCES:]
-        slopes *= windows.shown()[:, None]
-        return cls(
-            basis, np.ascontiguousarray(features.T), changes, slopes @ slopes.swapaxes(1, 2), chance
-        )
+        changes[:, _NUISANCES:] *= windows.shown()[:, None]
+        products = features.T @ features + np.float32(1e-4 * len(seen)) * np.eye(_COMPONENTS)
+        derivatives = np.linalg.solve(products, features.T @ changes.reshape(len(seen), -1))
+        features = np.ascontiguousarray(_unit(features).T)
+        return cls(basis, features, derivatives.astype(np.float32), chance)
 
     def compare(self, windows: Windows) -> tuple[Evidence, Array]:
-        """What each window's best place says, and the contrast of the window's middle."""
+        """What each window's best place says, and the contrast of the window's middle.
+
+        The derivatives are those of the mean of the two (Benhimane and Malis, 2004), so the step
+        changes its sign if they change roles. The place's alone would favour a larger size, since
+        enlarging either leaves less in it to disagree.
+        """
         seen, lengths = middles(windows)
         seen = seen @ self.basis
         batches = np.split(seen, range(_BATCH, len(seen), _BATCH))
         best = np.concatenate([(some @ self.features).argmax(axis=1) for some in batches])
-        correlation = np.einsum("nc,cn->n", seen, self.features[:, best])
-        parts = (self.changes[best] @ seen[..., None])[..., 0]
-        match = (correlation**2 + np.sum(parts[:, :_NUISANCES] ** 2, axis=1)).clip(max=1)
-        gradient = parts[:, _NUISANCES:] / np.maximum(correlation, 0.1)[:, None]
+        described, seen, place = np.sum(seen * seen, axis=1), _unit(seen), self.features.T[best]
+        mean = _unit(seen + place)
+        changes = (mean @ self.derivatives).reshape(len(seen), -1, _COMPONENTS)
+        columns = np.concatenate([mean[:, None], changes, (seen - place)[:, None]], axis=1)
+        gram = columns @ columns.swapaxes(1, 2)
+        for _ in range(1 + _NUISANCES):  # the ridge drops a shift along plain lines
+            shares = gram[:, 1:, :1] / (gram[:, :1, :1] + np.float32(1e-3))
+            gram = gram[:, 1:, 1:] - shares * gram[:, :1, 1:]
+        match = described * (1 - gram[:, -1, -1] / 2).clip(0, 1) ** 2
         contrast = windows.contrast * lengths / np.linalg.norm(_TAPER)
-        return Evidence(match, self.normal[best], gradient), contrast
+        return Evidence(match, gram[:, :-1, :-1], gram[:, :-1, -1]), contrast
+
+
+def _unit(rows: Floats) -> Floats:
+    units: Floats = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-9))
+    return units
 
 
 def _principal_components(features: Floats) -> Floats:
