@@ -112,7 +112,7 @@ def test_registration_recovers_an_affine_warp(by_places):
     truth = np.array([0.35, 0.15, 0.2, -0.15])
     image = naive.under(patch, poses.to_matrices(truth))
     spots = Lattice((40, 40), (1.5, 1.5), (18.0, 18.0)).positions
-    places = Places.of(windows_of(patch, spots), [], False, 0.0) if by_places else None
+    places = Places.of(windows_of(patch, spots), False, 0.0) if by_places else None
     registrar = Registrar(space_of(image), 1.0, spectrum_of(patch, spots[::4, ::4]), places)
     positions = Lattice((3, 3), (6.0, 6.0), (42.0, 42.0)).positions.reshape(-1, 2)
     found = np.tile(truth + np.array([0.08, -0.06, -0.08, 0.08]), (9, 1))

@@ -1,7 +1,7 @@
-"""Where a texture is: where it matches nearly as well as the patch matches itself.
+"""Where a texture is: where the image is nearly as like the patch as the patch is like itself.
 
-One window says that only roughly, and says nothing at the texture's very edge. So the evidence is
-shared among nearby places that look alike, which puts the outline on the image's own edges.
+One window says that only roughly, and says nothing at the texture's very edge. So likeness is
+averaged among nearby places that look alike, and the outline then moves to the image's own edges.
 """
 
 from functools import partial
@@ -15,35 +15,25 @@ from ...compute.jit import kernel
 from ...compute.parallel import in_bands
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
-from ...core.progress import Progress
-from .fitting import Warp
 from .grids import Plane
 from .matching import Match
-from .poses import difference, squared_length
 from .windows import FLAT
 
-#: The texture is present where its likeness is above this share of the patch's own. A likeness
-#: that is further than the second number from that says no more.
-_ENOUGH, _DECISIVE = 0.5, 0.3
+#: The texture is present where its likeness is above this share of the patch's own.
+_ENOUGH = 0.6
 #: A match counts for half where its contrast is this share of the texture's own.
-_FAINT = 0.125
-#: The evidence of looking just like the texture, less that of looking nothing like it.
-_LOOK_WEIGHT = 0.2
-#: The evidence against a node whose pose differs from all its neighbours' by the second number.
-_ROUGH_WEIGHT, _JUMP = 0.15, 0.2
-#: A piece of the texture, or a hole in it, must somewhere have this much evidence.
-_CLEAR = 0.1
-#: Likenesses fall into two groups if the histogram between them sinks to this share of both peaks.
-_VALLEY = 0.6
-#: A look is a mean over this share of a window's width, as a sigma.
-_LOOK_SIZE = 1 / 8
+_FAINT = 1 / 6
 #: Looks differ by about this much within one material: in brightness and in two tints, as
 #: deviations of the whole image, and in log contrast.
-_LOOK_SCATTER = np.array([0.5, 0.25, 0.25, 0.7], np.float32)
-#: The sigmas, in nodes, over which evidence is shared widely and then at the outline.
-_WIDE, _NARROW = 5.0, 2.0
-#: The share of its own evidence that a node keeps.
-_KEPT = 0.4
+_LOOK_SCATTER = np.array([0.5, 0.25, 0.25, 0.5], np.float32)
+#: This many of the texture's looks are compared. One with a smaller share may be a chance match's.
+_LOOKS, _RARE = 128, 1 / 32
+#: The sigmas, in nodes, over which likeness is averaged: for the cores, and for the whole extent.
+_NARROW, _WIDE = 2.0, 6.0
+#: Keeps the look of a blank place, or of a region that is hardly present, finite.
+_TRACE = 0.01
+#: The share of its variance that parting an even spread in two explains. Two groups give more.
+_EVEN = 3 / 4
 
 _OPPONENTS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[9], [2], [6]])
 
@@ -52,96 +42,105 @@ class Look(NamedTuple):
     """How the image looks around each point of a grid, whatever its texture."""
 
     grid: Lattice
-    #: ``(4, *grid.shape)``, in units of `_LOOK_SCATTER`.
+    #: ``(4, *grid.shape)``: brightness, two tints, and the mean size of the detail. NaN if masked.
     features: Floats
-    #: The deviation of the detail. 0 where masked.
-    contrast: Floats
+    #: Of the texture's windows.
+    width: float
 
     @classmethod
     def of(cls, colours: Floats, plane: Plane, grid: Lattice, width: float) -> "Look":
-        """`width` is that of the texture's windows."""
-        pixels, sigma = plane.lattice, max(_LOOK_SIZE * width, 1.0)
-        detail = abs(plane.pixels - local_mean(plane.pixels, pixels, pixels, sigma / 1.5, 0.01))
-        contrast = np.nan_to_num(local_mean(detail, pixels, grid, sigma, 0.01))
-        means = np.nan_to_num(local_mean(colours, pixels, grid, sigma, 0.01))
+        pixels, sigma = plane.lattice, max(width / 12, 1)
+        detail = abs(plane.pixels - local_mean(plane.pixels, pixels, pixels, sigma, _TRACE))
+        means, detail = (local_mean(one, pixels, grid, sigma, _TRACE) for one in (colours, detail))
         opponents = np.tensordot(_OPPONENTS, np.broadcast_to(means, (3, *grid.shape)), 1)
-        features = np.concatenate([opponents, np.log(contrast[None] + 0.01)], dtype=np.float32)
-        # A mean absolute value is about 0.8 of a deviation.
-        return cls(grid, features / _LOOK_SCATTER[:, None, None], contrast / np.float32(0.8))
+        return cls(grid, np.concatenate([opponents, detail[None]], dtype=np.float32), width)
 
-    def at(self, coarser: Lattice) -> Floats:
-        """The features at the points of a grid that is part of this one."""
-        rows, cols = (
-            np.rint(self.grid.index(axis, coarser.along(axis))).astype(np.intp).clip(0, size - 1)
-            for axis, size in enumerate(self.grid.shape)
-        )
-        return np.ascontiguousarray(self.features[:, rows[:, None], cols])
+    @property
+    def contrast(self) -> Floats:
+        """The deviation of the detail, were it normal. 0 where masked."""
+        return np.nan_to_num(self.features[-1]) * np.float32(np.sqrt(np.pi / 2))
 
+    def at(self, nodes: Lattice) -> Floats:
+        """The features around the points of a coarser grid, in units of `_LOOK_SCATTER`."""
+        features = np.nan_to_num(local_mean(self.features, self.grid, nodes, self.width / 12))
+        features[-1] = np.log(features[-1] + _TRACE)
+        return features / _LOOK_SCATTER[:, None, None]
 
-def find_extent(match: Match, look: Look, progress: Progress) -> Array:
-    """Whether the texture is at each point of the look's grid."""
-    grid, features = match.warp.grid, look.at(match.warp.grid)
-    weights = match.trust + np.float32(1e-3)
-    shared = evidence = _evidence(match, features)
-    for done in range(2):
-        progress(done / 3)
-        shared = _KEPT * evidence + (1 - _KEPT) * share(shared, weights, features, _WIDE)
-    maps = np.stack([shared, weights, match.anchored])
-    shared, weights, anchored = local_mean(maps, grid, look.grid, grid.step[0] / 3)
-    shared = share(shared, weights, look.features, _NARROW * grid.step[0] / look.grid.step[0])
-    # A crease or a seam is no gap: windows that straddle one match on neither side.
-    joined = ndimage.maximum_filter(shared > 0, 2 * round(grid.step[0] / look.grid.step[0]) + 1)
-    present = (shared > 0) & _with_any(joined, (shared > _CLEAR) | (anchored > 0.5))
-    progress(1.0)
-    return ~_with_any(~present, (shared < -_CLEAR) | (look.contrast < FLAT))
+    def outline(self, region: Array) -> Array:
+        """The region, with each point near its border given to the side that it looks more like.
 
+        That is Bayes' rule, with the share, the mean and the scatter of each side taken within
+        half a window (Brox and Cremers, 2009). Features are linear in the image, so a blurred edge
+        is crossed at its middle.
+        """
 
-def _evidence(match: Match, features: Floats) -> Floats:
-    """What each node's own window says: by its match, its look, and how its pose fits in."""
-    grid, own, sure = match.warp.grid, max(match.own_likeness, 1e-3), match.anchored
-    if not sure.any():  # the best matches stand in for the place where the patch was cut
-        merit = local_mean(match.likeness * match.contrast**0.25, grid, grid, grid.step[0])
-        sure = merit >= np.quantile(merit, 0.9)
-    contrast = np.minimum(match.contrast, match.surrounding)
-    faint = _FAINT * np.median(contrast[sure]) + FLAT
-    relative = match.likeness / own * contrast**2 / (contrast**2 + faint**2)
-    known = features[:, sure][:, :: max(sure.sum() // 24, 1)]
-    distance = np.min([np.sum((features - one[:, None, None]) ** 2, 0) for one in known.T], axis=0)
-    alike = 1 / (1 + distance / 2)
-    by_match = relative - _ENOUGH
-    by_rest = _LOOK_WEIGHT * (alike - 1 / 3) - _ROUGH_WEIGHT * _roughness(match.warp)
-    if not match.anchored.any():
-        nearby = local_mean(relative, grid, grid, grid.step[0])
-        if (valley := _valley(nearby[(alike > 0.5) & (match.trust > 0.5)])) > 0:
-            # Another texture looks like this one, so only the match can tell them apart.
-            by_match = (relative - valley) * (1 - _ENOUGH) / (1 - valley)
-            by_rest = np.zeros_like(by_rest)
-    # A texture that hardly matches itself cannot be told by its match, which then counts for less.
-    evidence = by_match.clip(-_DECISIVE, _DECISIVE) * own**1.5 + by_rest
-    return np.where(match.anchored, _DECISIVE, evidence).astype(np.float32)
+        def nearby(maps: Array, sigma: float = self.width / 2) -> Floats:
+            return local_mean(maps, self.grid, self.grid, sigma)
+
+        seen = self.features
+        mean, squares = nearby(seen), nearby(seen**2)
+        inside = np.where(np.isnan(seen[0]), np.nan, region).astype(np.float32)
+        prior = nearby(inside).clip(FLAT, 1 - FLAT)
+        excess = nearby(seen * inside) - prior * mean
+        within, beyond = mean + excess / (prior + _TRACE), mean - excess / (1 - prior + _TRACE)
+        scatter = (squares - mean**2 - excess * (within - beyond)).clip(0) + _TRACE**2
+        odds = np.mean(((seen - beyond) ** 2 - (seen - within) ** 2) / (2 * scatter), axis=0)
+        odds += np.log(prior / (1 - prior))
+        sides = nearby(np.tanh(odds / 2), self.width / 12)
+        return np.where(np.isnan(sides), region, sides > 0)
 
 
-def _roughness(warp: Warp) -> Array:
-    """From 0 to 1: the share of each node's neighbours from which its pose jumps.
+def find_extent(match: Match, look: Look) -> Array:
+    """Whether the texture is at each point of the look's grid.
 
-    On one surface the warp changes smoothly, but chance matches each have a pose of their own.
+    Its cores are the patch's place, and wherever the spectrum alone is like enough. They show how
+    the texture can look, in any light. Elsewhere, the match and the likeness in look to the nearest
+    core are added up, so the look decides as far as the texture fails to match even itself.
     """
-    poses = warp.poses.reshape(*warp.grid.shape, 4)
-    padded = np.pad(poses, ((1, 1), (1, 1), (0, 0)), mode="edge")
-    sides = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
-    jumps = [(squared_length(difference(side, poses)) / _JUMP**2).clip(max=1) for side in sides]
-    return np.asarray(np.mean(jumps, axis=0))
+    grid, own, sure = match.warp.grid, match.own_likeness, match.anchored
+    features, weights = look.at(grid), match.trust + np.float32(FLAT)
+    relative = match.likeness / own
+    smooth = local_mean(relative, grid, grid, 1.5 * grid.step[0])
+    if not sure.any():  # the best matches stand in for the place where the patch was cut
+        merit = smooth * match.contrast**0.25
+        sure = merit >= np.quantile(merit, 0.9)
+    faint = _FAINT * np.median(match.surrounding[sure]) + FLAT
+    seen = match.surrounding**2 / (match.surrounding**2 + faint**2)
+    cores = share(match.strict.clip(0, 1) * seen, weights, features, _NARROW) > _ENOUGH
+    alike = np.maximum(_like_in_look(features, sure), _like_in_look(features, cores | sure))
+    evidence = (own * relative.clip(max=1) * seen + alike) / (own + 1) - _ENOUGH
+    if not match.anchored.any() and (parting := _parting(smooth[alike * weights > _ENOUGH])):
+        # Another texture looks like this one, so only the match can tell them apart.
+        evidence = ((relative - parting) / (1 - parting)).clip(-1, 1) * _ENOUGH
+    evidence = np.where(match.anchored, 1 - _ENOUGH, evidence).astype(np.float32)
+    maps = np.stack([share(evidence, weights, features, _WIDE), cores | sure])
+    evidence, cores = local_mean(maps, grid, look.grid, grid.step[0] / 2)
+    present = _with_any(evidence > 0, cores > 0.5)
+    # A hole must be clear too: somewhere, only half as like the patch as is enough.
+    present = ~_with_any(~present, (evidence < -_ENOUGH / 2) | (look.contrast < FLAT))
+    return look.outline(look.outline(present))
 
 
-def _valley(relative: Floats) -> float:
-    """The relative likeness, under 1, that parts these into two clear groups; or 0 if none does."""
-    counts, edges = np.histogram(relative, 40, (0, 1.6))
-    # Each count has a few more, so that a handful of nodes makes no group.
-    counts = ndimage.gaussian_filter1d(counts + len(relative) / 100 + 1, 1)
-    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
-    middles = (edges[1:] + edges[:-1]) / 2
-    depth = np.where((middles > _ENOUGH) & (middles < 1), counts / peaks, 1)
-    return float(middles[depth.argmin()]) if depth.min() < _VALLEY else 0.0
+def _like_in_look(features: Floats, known: Array) -> Floats:
+    """From 0 to 1: how like each node's look is to the nearest that is not rare where `known`."""
+    points, some = features.reshape(4, -1).T, features[:, known][:, :: known.sum() // _LOOKS + 1]
+    distances, rank = np.sum(some**2, axis=0) - 2 * points @ some, int(_RARE * some.shape[1])
+    distance = np.partition(distances, rank)[:, rank] + np.sum(points**2, axis=1)
+    alike: Floats = np.exp(-distance.reshape(known.shape) / 2)
+    return alike
+
+
+def _parting(relative: Floats) -> float:
+    """Otsu's threshold between two groups of likenesses, or 0 if they are not clearly two.
+
+    One over 1 would part the texture itself.
+    """
+    if len(relative) < 2:
+        return 0.0
+    ranked, below = np.sort(relative) - relative.mean(), np.arange(1.0, len(relative))
+    between = np.cumsum(ranked)[:-1] ** 2 / (below * below[::-1])
+    parting = float(ranked[between.argmax()] + relative.mean())
+    return max(parting, _ENOUGH) if between.max() > _EVEN * ranked.var() and parting < 1 else 0.0
 
 
 def _with_any(region: Array, marks: Array) -> Array:

@@ -18,11 +18,11 @@ from ...core.lattice import Lattice
 from ...core.progress import Progress, part, silent
 from .model import TURNS
 from .poses import SIZE, TURN, difference, similarity, squared_length
-from .registration import Registered, Registrar
+from .registration import Registered, Registrar, pose_weights
 from .spectrum import spectra
 
-#: The cost of a pose's squared distance from a plain turn, and from the pose that was offered.
-_DISTORTION, _CHANGE = 0.25, 0.5
+#: The cost of a pose's squared distance from a plain turn.
+_DISTORTION = 0.25
 #: The cost of starting afresh from a seed, and the further cost if it lies across the patch.
 _SEED, _TURNED = 0.4, 0.2
 #: Seeds are this many nodes apart. Without an anchor, a first round has them twice as far apart.
@@ -153,8 +153,8 @@ class _Flood:
             self.progress(self._done())
 
     def weights(self) -> Array:
-        """As `Registered.weights`."""
-        return Registered(self.poses, self.precision, self.poses, self.trust, self.trust).weights
+        """As `pose_weights`."""
+        return pose_weights(self.precision, self.trust)
 
     def _settle(self, nodes: Array) -> None:
         fresh = np.full(len(self.costs), np.inf)
@@ -173,8 +173,7 @@ class _Flood:
         start = parent + np.einsum("nk,nkp->np", agreeing / agreeing.sum(1, keepdims=True), gaps)
         self.tried[nodes] = start
         found = self.seeker.registrar.converge(self.positions[nodes], start)
-        costs = _costs(found) + _CHANGE * squared_length(difference(found.poses, start))
-        kept = self.offer(nodes, found.poses, costs)
+        kept = self.offer(nodes, found.poses, _costs(found))
         self.precision[nodes[kept]] = found.precision[kept]
         self.trust[nodes[kept]] = found.trust[kept]
 

@@ -36,8 +36,9 @@ _SMALLEST_RADIUS, _LARGEST_RADIUS = 1.0, 2000.0
 _HALO_NODES, _LARGEST_HALO = 24, 768
 #: Contrast below this, in deviations of the whole image, is background unless the texture is seen.
 _BACKGROUND = 0.08
-#: The `Match.margin` below which the rotation cannot be told, and at which confidence halves.
-_LEAST_MARGIN = 0.04
+#: The `Match.margin`, as a share of the patch's own likeness, below which the rotation cannot be
+#: told, and at which confidence halves.
+_LEAST_MARGIN = 0.115
 #: The scatter of the measured turns, in radians, at which confidence halves.
 _DOUBTFUL_SCATTER = 0.1
 
@@ -104,14 +105,14 @@ class Matcher:
         look = Look.of(tile.pixels, plane, plane.grid(search.pitch / 2), search.width)
         grid, present = match.warp.grid, np.ones(look.grid.shape, bool)
         if not self.parameters.everywhere:
-            present = find_extent(match, look, part(progress, 0.85, 0.95))
+            present = find_extent(match, look)
         maps = np.stack([present, look.contrast])
         present, detail = local_mean(maps, look.grid, lattice, 0.7 * look.grid.step[0])
-        maps = np.stack([match.contrast, match.margin, match.anchored])
+        maps = np.stack([match.contrast, match.margin / match.own_likeness, match.anchored])
         contrast, margin, anchored = local_mean(maps, grid, lattice, grid.step[0] / 2)
         present = (present > 0.5) & (contrast > FLAT)
         likeness, squares = _nearby(match, lattice, match.likeness, match.residual**2)
-        likeness = likeness / max(match.own_likeness, 1e-3)
+        likeness = likeness / match.own_likeness
         confidence = likeness.clip(0, 1) / (1 + squares / _DOUBTFUL_SCATTER**2)
         confidence /= 1 + (_LEAST_MARGIN / margin.clip(1e-6)) ** 2
         fields = _warp_fields(search, match.warp.on(lattice).poses.reshape(*lattice.shape, 4))

@@ -19,7 +19,7 @@ from .model import WRONG_TURN, Model
 from .poses import TURN, from_matrices, similarity, to_matrices
 from .registration import LARGEST_SCALE, NOISE, Registrar
 from .scale_space import ScaleSpace
-from .windows import BLUR
+from .windows import BLUR, FLAT
 
 #: Nodes are this many times the root of a window's width apart, in pixels. So wide windows overlap
 #: more, and a coarse texture is still followed where it has become fine.
@@ -40,6 +40,8 @@ class Match(NamedTuple):
     likeness: Floats
     #: The same for the patch itself.
     own_likeness: float
+    #: As in `Registered`.
+    strict: Floats
     #: By how much the likeness falls, nearby, if the pose is turned.
     margin: Floats
     #: How far the measured turn lies from the warp's, in radians.
@@ -88,23 +90,24 @@ class Search:
         poses, weights = grow(seeker, grid, anchors, good, part(progress, 0.05, 0.65))
         warp = Warp.by_consensus(grid, poses, math.pi * (1 + polar))
         warp = warp.fitted(poses, weights, _LAST_FIT[:1])
-        found = registrar.converge(positions, warp.poses, part(progress, 0.65, 0.9))
-        warp = warp.fitted(found.poses, found.weights, _LAST_FIT, part(progress, 0.9, 0.95))
+        for stage in part(progress, 0.65, 0.8), part(progress, 0.8, 0.95):
+            found = registrar.register(positions, warp.poses, stage)
+            warp = warp.fitted(found.poses, found.weights, _LAST_FIT)
 
         likeness = found.matches @ _SHARES
         residual = angles.difference(found.poses[:, TURN], warp.poses[:, TURN], warp.period)
         around = registrar.surrounding_contrast(positions, warp.poses)
-        likeness, residual, trust, contrast, around = (
+        likeness, strict, residual, trust, contrast, around = (
             np.asarray(one.reshape(grid.shape), np.float32)
-            for one in (likeness, residual, found.trust, found.contrast, around)
+            for one in (likeness, found.strict, residual, found.trust, found.contrast, around)
         )
         anchored = np.zeros(grid.shape, bool)
         anchored.flat[anchors[0]] = True
         margin = _margin(registrar, warp, plane.grid(_WRONG_SPACING * self.pitch))
         progress(1.0)
-        own = float(model.own_matches @ _SHARES)
-        match = Match(warp, likeness, own, margin, residual, trust, contrast, around, anchored)
-        return match._replace(mismatch=find_mismatch(model, space, self.natural, warp))
+        own = max(float(model.own_matches @ _SHARES), FLAT)
+        maps = strict, margin, residual, trust, contrast, around, anchored
+        return Match(warp, likeness, own, *maps, find_mismatch(model, space, self.natural, warp))
 
     def anchors(self, plane: Plane, grid: Lattice) -> tuple[Array, Array]:
         """The flat indices of the nodes that lie where an example was cut, and their poses."""

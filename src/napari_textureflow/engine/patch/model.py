@@ -122,10 +122,7 @@ class Model:
     def places(self) -> Places:
         half_turns = 180 % self.period == 0
         windows = _reader(self.examples, self.width, _PLACES // (1 + half_turns), self.radius)
-        varied = [self._windows_under(matrix) for matrix in to_matrices(0.15 * np.eye(4))]
-        return Places.of(
-            windows(np.eye(2)), varied, half_turns, 1 - self._self_mismatch(WRONG_TURN)
-        )
+        return Places.of(windows(np.eye(2)), half_turns, 1 - self._self_mismatch(WRONG_TURN))
 
     @cached_property
     def own_matches(self) -> Array:

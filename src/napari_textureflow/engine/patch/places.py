@@ -4,7 +4,6 @@ Unlike a spectrum, this sees shapes: a head from a tail, light lines from dark o
 a texture that has no direction but repeats itself.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +17,8 @@ from .windows import SIDE, Windows, X, Y, taper
 RADIUS = SIDE / 3
 #: How many principal components of the places are kept.
 _COMPONENTS = 48
+#: Those with under this share of the first's variance are only errors of interpolation.
+_TRACE = 0.01
 #: What a place may undergo besides a change of pose: two shifts, and a change of focus.
 _NUISANCES = 3
 #: The correlations of this many windows with every place fit in the cache.
@@ -53,27 +54,19 @@ class Places:
     chance: float
 
     @classmethod
-    def of(
-        cls, windows: Windows, varied: Sequence[Windows], half_turns: bool, chance: float
-    ) -> "Places":
-        """With `half_turns`, each place is also known upside down.
-
-        `varied` are some windows under slightly wrong poses. The components must describe them too.
-        """
+    def of(cls, windows: Windows, half_turns: bool, chance: float) -> "Places":
+        """With `half_turns`, each place is also known upside down."""
         seen, lengths = middles(windows)
         samples = windows.samples / lengths[:, None]
         if half_turns:
             seen, samples = (np.concatenate([one, one[:, ::-1]]) for one in (seen, samples))
-        basis = _principal_components(
-            np.concatenate([seen[::3], *(middles(one)[0] for one in varied)])
-        )
+        basis = _principal_components(seen[::3])
         features = seen @ basis
         changes = (samples @ _derivative_filters(basis)).reshape(len(seen), _NUISANCES + 4, -1)
         changes[:, _NUISANCES:] *= windows.shown()[:, None]
-        products = features.T @ features + np.float32(1e-4 * len(seen)) * np.eye(_COMPONENTS)
-        derivatives = np.linalg.solve(products, features.T @ changes.reshape(len(seen), -1))
-        features = np.ascontiguousarray(_unit(features).T)
-        return cls(basis, features, derivatives.astype(np.float32), chance)
+        inverse = np.linalg.pinv(features.T @ features, _TRACE, hermitian=True)
+        derivatives = inverse @ (features.T @ changes.reshape(len(seen), -1))
+        return cls(basis, np.ascontiguousarray(_unit(features).T), derivatives, chance)
 
     def compare(self, windows: Windows) -> tuple[Evidence, Array]:
         """What each window's best place says, and the contrast of the window's middle.
@@ -96,7 +89,7 @@ class Places:
             gram = gram[:, 1:, 1:] - shares * gram[:, :1, 1:]
         match = described * (1 - gram[:, -1, -1] / 2).clip(0, 1) ** 2
         contrast = windows.contrast * lengths / np.linalg.norm(_TAPER)
-        return Evidence(match, gram[:, :-1, :-1], gram[:, :-1, -1]), contrast
+        return Evidence(match, gram[:, :-1, :-1], gram[:, :-1, -1], match), contrast
 
 
 def _unit(rows: Floats) -> Floats:

@@ -34,17 +34,15 @@ _FINEST = 0.15
 _MOST_STRAIN = 2.0
 #: How many independent measurements a window's spectrum is worth, and its best place.
 _SPECTRUM_WEIGHT, _PLACE_WEIGHT = 12.0, 30.0
-#: The precision of the pose that a step starts from, and of the belief that there is no stretch.
-#: The second decides only what the texture does not show, such as a stretch along plain lines.
-_CONTINUITY, _NO_STRETCH = 30.0, 12.0
-#: That belief yields to a strain beyond this, as a Laplace prior does.
+#: The precision of the pose that a step starts from, and of the belief that the texture has the
+#: patch's size and shape. That decides only what it does not show, such as a stretch along lines.
+_PRIOR = 12.0
+#: The belief yields to a distortion beyond this, as a Laplace prior does.
 _SLIGHT = 0.1
 #: The comparisons are linear only as far as the first. A step under the second needs no other.
 _LONGEST_STEP, _SHORT_STEP = 0.2, 0.08
 #: This many windows fit in the cache.
 _BATCH = 128
-
-_STRAIN = np.array([0.0, 0.0, 1.0, 1.0])
 
 
 class Registered(NamedTuple):
@@ -55,6 +53,8 @@ class Registered(NamedTuple):
     precision: Array
     #: ``(n, 2)``: the share of the window that is explained, by the spectrum and by the best place.
     matches: Array
+    #: The spectrum's `Evidence.strict`.
+    strict: Array
     #: `Windows.trust`, and the deviation of the window's middle.
     trust: Array
     contrast: Array
@@ -67,11 +67,15 @@ class Registered(NamedTuple):
 
     @property
     def weights(self) -> Array:
-        """``(n, 4)``: how far each number of each pose can be trusted, whatever the others are."""
-        variances = np.linalg.inv(self.precision).diagonal(axis1=1, axis2=2)
-        # No one window is right to better than a degree, and none may outweigh all its neighbours.
-        weights: Array = (self.trust[:, None] ** 3 + 1e-4) / (variances + math.radians(1) ** 2)
-        return weights
+        return pose_weights(self.precision, self.trust)
+
+
+def pose_weights(precision: Array, trust: Array) -> Array:
+    """``(n, 4)``: how far each number of each pose can be trusted, whatever the others are."""
+    variances = np.linalg.inv(precision).diagonal(axis1=1, axis2=2)
+    # No one window is right to better than a degree, and none may outweigh all its neighbours.
+    weights: Array = (trust[:, None] ** 3 + 1e-4) / (variances + math.radians(1) ** 2)
+    return weights
 
 
 @dataclass(frozen=True)
@@ -138,12 +142,14 @@ class Registrar:
             gradient += weight[:, None] * local.gradient
             matches[:, 1] = local.match
         strain = np.hypot(poses[:, ASPECT], poses[:, SHEAR])
-        unstretched = np.outer(_NO_STRETCH / (1 + strain / _SLIGHT), _STRAIN)
-        precision += (_CONTINUITY * METRIC + unstretched)[..., None] * np.eye(4)
-        gradient -= unstretched * poses
+        undistorted = np.zeros_like(poses)
+        undistorted[:, SIZE] = _PRIOR / (1 + abs(poses[:, SIZE]) / _SLIGHT)
+        undistorted[:, ASPECT:] = _PRIOR / (1 + strain[:, None] / _SLIGHT)
+        precision += (_PRIOR * METRIC + undistorted)[..., None] * np.eye(4)
+        gradient -= undistorted * poses
         step = np.linalg.solve(precision, gradient[..., None])[..., 0]
         step *= _LONGEST_STEP / abs(step).max(axis=1, keepdims=True).clip(_LONGEST_STEP)
         moved = from_matrices(windows.matrices @ to_matrices(step) / self.spacing)
         moved[:, SIZE] = moved[:, SIZE].clip(np.log(_FINEST / self.spacing), np.log(LARGEST_SCALE))
         moved[:, ASPECT:] = moved[:, ASPECT:].clip(-_MOST_STRAIN, _MOST_STRAIN)
-        return Registered(moved, precision, matches, trust, contrast)
+        return Registered(moved, precision, matches, spectral.strict, trust, contrast)

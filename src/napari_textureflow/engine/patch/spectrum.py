@@ -54,6 +54,9 @@ class Evidence(NamedTuple):
     #: ``(n, 4, 4)`` and ``(n, 4)``: the normal equations for the change that would improve it.
     normal: Array
     gradient: Array
+    #: As `match`, but 1 for the patch itself, and with no gain fitted. So lines that are far bolder
+    #: than the texture's score badly too. Only the spectrum tells this.
+    strict: Array
 
 
 def spectra(windows: Windows) -> Floats:
@@ -101,12 +104,10 @@ class Spectrum:
         upright = windows_under(np.zeros(4))
         weights = upright.trust / upright.trust.sum()
         terms = [weights @ spectra(upright)]
-        # What moves among the weakest frequencies is the error of interpolation, not the texture.
-        strong = np.minimum(terms[0] ** 2 / np.mean(terms[0] ** 2), 1)
         for step, shown in zip(_STEP * np.eye(4), upright.shown(), strict=True):
             # A texture under some pose is the same as windows under its inverse.
             change = spectra(windows_under(-step)) - spectra(windows_under(step))
-            terms.append(weights @ change / (2 * _STEP) * strong * shown)
+            terms.append(weights @ change / (2 * _STEP) * shown)
         blur = (upright.blur**2 + _INTERPOLATION) / area(upright.matrices)
         return cls(np.array(terms, np.float32), float(blur.mean()))
 
@@ -120,7 +121,7 @@ class Spectrum:
         # The pixels' blur is round. Among the samples it is an ellipse, with this covariance.
         blurs = np.stack([xy * xy + yy * yy, -xx * xy - yx * yy, xx * xx + yx * yx], axis=1)
         blurs *= ((windows.blur**2 + _INTERPOLATION) / area(matrices) ** 2)[:, None]
-        found = Evidence(np.empty(count), np.empty((count, 4, 4)), np.empty((count, 4)))
+        found = Evidence(*(np.empty((count, *shape)) for shape in [(), (4, 4), (4,), ()]))
         own = (self.terms, np.float32(self.blur))
         _regress(spectra(windows), blurs.astype(np.float32), own, FREQUENCIES, found)
         return found
@@ -135,6 +136,7 @@ def _regress(
     radii, gains = np.empty(count, np.float32), np.empty(count, np.float32)
     for k in range(count):
         radii[k] = math.sqrt(axes[0, k] ** 2 + axes[1, k] ** 2) / 0.3
+    scatter = 2 - 2 * math.sqrt(np.sum(terms[0] * terms[0]))  # of the patch's own windows
     for index in range(len(seen)):
         xx, xy, yy = blurs[index, 0], blurs[index, 1], blurs[index, 2]
         for k in range(count):
@@ -156,10 +158,12 @@ def _regress(
                 for k in range(count):
                     total += columns[first, k] * columns[second, k]
                 gram[first, second] = gram[second, first] = total
+        length = math.sqrt(gram[_MEAN, _MEAN]) + 1e-9
         for column in range(_MEAN):
             _regress_out(gram, column, 1e-9)
         energy, left = max(gram[_MEAN, _MEAN], 0.0) + 1e-9, max(gram[_SEEN, _SEEN], 0.0) + 1e-9
         correlation = min(max(gram[_MEAN, _SEEN] / math.sqrt(energy * left), 0.0), 1.0)
+        found.strict[index] = (2 * gram[_MEAN, _SEEN] + (scatter - left) * length) * length / energy
         _regress_out(gram, _MEAN, 1e-9)
         _regress_out(gram, _FOCUS, _FOCUS_RIDGE * energy)
         amplitude = max(correlation, 0.3) * math.sqrt(left * energy)  # a poor match must not leap

@@ -18,6 +18,7 @@ from ..matching import Match, Search
 from ..model import Model
 from ..poses import SIZE, TURN, similarity, to_matrices
 from ..scale_space import ScaleSpace
+from ..windows import FLAT
 from . import propagation
 from .features import ANGLES, BLUR, PrincipalFeatures, Rings
 from .labels import SCALES, pairwise_costs, pick, to_poses
@@ -63,7 +64,9 @@ def match(search: Search, colours: Floats, plane: Plane, progress: Progress) -> 
     own = np.array(
         [1 - one.own_distances[0] / (one.own_distances.mean() + 1e-9) for one in learned]
     )
-    likeness *= np.float32(own.mean()) / own[labels // ANGLES].clip(1e-3).astype(np.float32)
+    own = own.clip(FLAT).astype(np.float32)
+    relative, usual = likeness / own[labels // ANGLES], float(own.mean())
+    likeness = relative * np.float32(usual)
     rings = Rings.of(spaces, points.positions.reshape(-1, 2), radius * np.eye(2))
     maps = np.stack([rings.coverage**4, rings.contrast]).reshape(2, *points.shape)
     trust, contrast = local_mean(maps, points, grid, search.pitch / 2)
@@ -71,7 +74,7 @@ def match(search: Search, colours: Floats, plane: Plane, progress: Progress) -> 
     residual = residual.reshape(grid.shape).astype(np.float32)
     nowhere = np.zeros(grid.shape, bool)
     return Match(
-        warp, likeness, float(own.mean()), likeness, residual, trust, contrast, contrast, nowhere
+        warp, likeness, usual, relative, likeness, residual, trust, contrast, contrast, nowhere
     )
 
 
