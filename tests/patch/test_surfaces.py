@@ -162,6 +162,26 @@ def test_blank_background_beside_uneven_stripes_gets_no_flow(seed):
     assert not found[:, dark[-1] + 16 :].any()
 
 
+def masonry(seed, shape=(300, 500), course=18):
+    """Level courses of rough stones, each of its own length and shade, with uneven joints."""
+    rng = np.random.default_rng(seed)
+    shades, joints = np.zeros(shape), np.zeros(shape)
+    for top in range(0, shape[0], course):
+        joints[top] = 1
+        for left in np.cumsum(rng.integers(20, 70, shape[1] // 20)) - 20:
+            shades[top : top + course, left:] = rng.normal()
+            joints[top : top + course, left : left + 1] = 0.7
+    joints *= np.exp(0.6 * clutter(shape, seed + 1))
+    return ndimage.gaussian_filter(0.08 * shades - joints + 0.2 * rng.normal(size=shape), 0.6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_scale_of_a_rough_wall_does_not_creep_away_from_the_patch(seed):
+    image = masonry(seed, course=26)
+    flow = tf.estimate_flow(image, image[20:105, 20:160], everywhere=True)
+    assert np.median(flow.scale) == pytest.approx(1, abs=0.1)
+
+
 def test_all_of_a_mask_can_be_declared_the_texture(island):
     image, first, _ = island
     mask = ndimage.binary_dilation(first, iterations=25)

@@ -8,15 +8,19 @@ from functools import cached_property
 import numpy as np
 
 from ...compute.blas import serial_blas
+from ...core.arrays import Floats
 from ...core.geometry import pixel_length
 from ...core.progress import silent
 from .examples import Example, Pixels, RawExample, principal_colour
 from .matching import Search
 from .model import Model, with_own_warp
 from .poses import TURN, similarity
+from .repeats import line_spacing
 
 #: Further examples may be this many times smaller or larger than the first.
 _SIZES = 3.0
+#: A window is widened to this many repeats, if that takes under this share of the patch's width.
+_REPEATS, _WIDEST = 2.0, 0.8
 
 
 class LearnedTexture:
@@ -49,7 +53,7 @@ def learn(given: Sequence[RawExample], period: float | None, grey: bool) -> Mode
     pixels, first = [Pixels.of(one) for one in given], given[0]
     grey = grey or any(len(one.colours) == 1 for one in pixels)
     weights = np.ones(1, np.float32) if grey else principal_colour(pixels[0].colours)
-    alone = Model.of(Example.of(pixels[0], weights), weights)
+    alone = _with_whole_repeats(Example.of(pixels[0], weights), weights)
     model = alone = replace(alone, given_period=period, given_direction=first.direction)
     for one, own in zip(given[1:], pixels[1:], strict=True):
         natural = pixels[0].shrink / own.shrink
@@ -62,6 +66,18 @@ def learn(given: Sequence[RawExample], period: float | None, grey: bool) -> Mode
         model = replace(model, given_direction=alone.direction)
     _ = model.direction
     return model
+
+
+def _with_whole_repeats(example: Example, weights: Floats) -> Model:
+    """The model of one example, in windows that show the spacing of its lines.
+
+    Thin lines have little energy at that wavelength, which would leave one of them in a window.
+    A lone line fits at any size.
+    """
+    model = Model.of(example, weights)
+    width = _REPEATS * line_spacing(model, model.families[0])
+    fits = model.width < width < _WIDEST * example.side
+    return Model.of(example, weights, round(width, 1)) if fits else model
 
 
 def _aligned(model: Model, example: Example, natural: float, direction: float | None) -> Example:

@@ -55,9 +55,9 @@ class Model:
     given_direction: float | None = None
 
     @classmethod
-    def of(cls, example: Example, colour_weights: Floats) -> "Model":
+    def of(cls, example: Example, colour_weights: Floats, width: float | None = None) -> "Model":
         """The model of one example, which may itself be bent or foreshortened."""
-        width = _window_width(example)
+        width = width or _window_width(example)
         families = _families(example, width, 0.0)
         turn = families[0]
         upright = example.under(example.warp.shifted(similarity(turn)))
