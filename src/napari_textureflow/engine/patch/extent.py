@@ -28,12 +28,13 @@ _FAINT = 1 / 6
 _LOOK_SCATTER = np.array([0.5, 0.25, 0.25, 0.5], np.float32)
 #: This many of the texture's looks are compared. One with a smaller share may be a chance match's.
 _LOOKS, _RARE = 128, 1 / 32
-#: The sigmas, in nodes, over which likeness is averaged: for the cores, and for the whole extent.
+#: The sigmas, in nodes, over which likeness is averaged: by itself, and with the look.
 _NARROW, _WIDE = 2.0, 6.0
 #: Keeps the look of a blank place, or of a region that is hardly present, finite.
 _TRACE = 0.01
-#: The share of its variance that parting an even spread in two explains. Two groups give more.
-_EVEN = 3 / 4
+#: Likenesses form two groups if parting them explains more of their variance than it does of an
+#: even spread's. Beside the patch's own place, which matches best of all, it must be more still.
+_APART, _APART_ANCHORED = 3 / 4, 0.8
 
 _OPPONENTS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[9], [2], [6]])
 
@@ -84,7 +85,7 @@ class Look(NamedTuple):
         excess = nearby(seen * inside) - prior * mean
         within, beyond = mean + excess / (prior + _TRACE), mean - excess / (1 - prior + _TRACE)
         scatter = (squares - mean**2 - excess * (within - beyond)).clip(0) + _TRACE**2
-        odds = np.mean(((seen - beyond) ** 2 - (seen - within) ** 2) / (2 * scatter), axis=0)
+        odds = np.sum(((seen - beyond) ** 2 - (seen - within) ** 2) / (2 * scatter), axis=0)
         odds += np.log(prior / (1 - prior))
         sides = nearby(np.tanh(odds / 2), self.width / 12)
         return np.where(np.isnan(sides), region, sides > 0)
@@ -97,23 +98,26 @@ def find_extent(match: Match, look: Look) -> Array:
     the texture can look, in any light. Elsewhere, the match and the likeness in look to the nearest
     core are added up, so the look decides as far as the texture fails to match even itself.
     """
-    grid, own, sure = match.warp.grid, match.own_likeness, match.anchored
+    grid, own, anchored = match.warp.grid, match.own_likeness, match.anchored
     features, weights = look.at(grid), match.trust + np.float32(FLAT)
     relative = match.likeness / own
-    smooth = local_mean(relative, grid, grid, 1.5 * grid.step[0])
-    if not sure.any():  # the best matches stand in for the place where the patch was cut
+    smooth, sure = local_mean(relative, grid, grid, _NARROW * grid.step[0]), anchored
+    if not anchored.any():  # the best matches stand in for the place where the patch was cut
         merit = smooth * match.contrast**0.25
         sure = merit >= np.quantile(merit, 0.9)
     faint = _FAINT * np.median(match.surrounding[sure]) + FLAT
     seen = match.surrounding**2 / (match.surrounding**2 + faint**2)
-    cores = share(match.strict.clip(0, 1) * seen, weights, features, _NARROW) > _ENOUGH
-    alike = np.maximum(_like_in_look(features, sure), _like_in_look(features, cores | sure))
+    cores = sure | (share(match.strict.clip(0, 1) * seen, weights, features, _NARROW) > _ENOUGH)
+    alike = np.maximum(_like_in_look(features, sure), _like_in_look(features, cores))
     evidence = (own * relative.clip(max=1) * seen + alike) / (own + 1) - _ENOUGH
-    if not match.anchored.any() and (parting := _parting(smooth[alike * weights > _ENOUGH])):
+    lookalikes = smooth[(alike * weights > _ENOUGH) & ~anchored]
+    # The evidence against is bounded as that for is, or every border would recede.
+    evidence = evidence.clip(_ENOUGH - 1)
+    if parting := _parting(lookalikes, _APART_ANCHORED if anchored.any() else _APART):
         # Another texture looks like this one, so only the match can tell them apart.
-        evidence = ((relative - parting) / (1 - parting)).clip(-1, 1) * _ENOUGH
-    evidence = np.where(match.anchored, 1 - _ENOUGH, evidence).astype(np.float32)
-    maps = np.stack([share(evidence, weights, features, _WIDE), cores | sure])
+        evidence = ((relative - parting) / (1 - parting)).clip(-1)
+    evidence = np.where(anchored, 1 - _ENOUGH, evidence).astype(np.float32)
+    maps = np.stack([share(evidence, weights, features, _WIDE), cores])
     evidence, cores = local_mean(maps, grid, look.grid, grid.step[0] / 2)
     present = _with_any(evidence > 0, cores > 0.5)
     # A hole must be clear too: somewhere, only half as like the patch as is enough.
@@ -130,7 +134,7 @@ def _like_in_look(features: Floats, known: Array) -> Floats:
     return alike
 
 
-def _parting(relative: Floats) -> float:
+def _parting(relative: Floats, apart: float) -> float:
     """Otsu's threshold between two groups of likenesses, or 0 if they are not clearly two.
 
     One over 1 would part the texture itself.
@@ -140,7 +144,7 @@ def _parting(relative: Floats) -> float:
     ranked, below = np.sort(relative) - relative.mean(), np.arange(1.0, len(relative))
     between = np.cumsum(ranked)[:-1] ** 2 / (below * below[::-1])
     parting = float(ranked[between.argmax()] + relative.mean())
-    return max(parting, _ENOUGH) if between.max() > _EVEN * ranked.var() and parting < 1 else 0.0
+    return max(parting, _ENOUGH) if between.max() > apart * ranked.var() and parting < 1 else 0.0
 
 
 def _with_any(region: Array, marks: Array) -> Array:

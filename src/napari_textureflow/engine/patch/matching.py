@@ -24,7 +24,7 @@ from .windows import BLUR, FLAT
 #: Nodes are this many times the root of a window's width apart, in pixels. So wide windows overlap
 #: more, and a coarse texture is still followed where it has become fine.
 _PITCH = 1.3
-#: The sigmas of the last fit, in nodes. The fit after growth has only the first.
+#: The sigmas of the last fit, in nodes. Earlier fits have only the first.
 _LAST_FIT = (1.0, 2.0, 4.0)
 #: The shares of the spectrum and of the best place in a match.
 _SHARES = np.array([0.75, 0.25])
@@ -89,10 +89,11 @@ class Search:
         good = float(np.log(1 + NOISE - model.own_matches).sum()) / 2  # halfway to no match at all
         poses, weights = grow(seeker, grid, anchors, good, part(progress, 0.05, 0.65))
         warp = Warp.by_consensus(grid, poses, math.pi * (1 + polar))
-        warp = warp.fitted(poses, weights, _LAST_FIT[:1])
         for stage in part(progress, 0.65, 0.8), part(progress, 0.8, 0.95):
+            warp = warp.fitted(poses, weights, _LAST_FIT[:1])
             found = registrar.register(positions, warp.poses, stage)
-            warp = warp.fitted(found.poses, found.weights, _LAST_FIT)
+            poses, weights = found.poses, found.weights
+        warp = warp.fitted(poses, weights, _LAST_FIT)
 
         likeness = found.matches @ _SHARES
         residual = angles.difference(found.poses[:, TURN], warp.poses[:, TURN], warp.period)

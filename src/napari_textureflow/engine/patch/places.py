@@ -18,7 +18,7 @@ RADIUS = SIDE / 3
 #: How many principal components of the places are kept.
 _COMPONENTS = 48
 #: Those with under this share of the first's variance are only errors of interpolation.
-_TRACE = 0.01
+_TRACE = 0.003
 #: What a place may undergo besides a change of pose: two shifts, and a change of focus.
 _NUISANCES = 3
 #: The correlations of this many windows with every place fit in the cache.

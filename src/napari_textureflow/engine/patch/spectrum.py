@@ -104,10 +104,12 @@ class Spectrum:
         upright = windows_under(np.zeros(4))
         weights = upright.trust / upright.trust.sum()
         terms = [weights @ spectra(upright)]
+        # What moves among the weakest frequencies is the error of interpolation, not the texture.
+        strong = np.minimum(terms[0] ** 2 / np.mean(terms[0] ** 2), 1)
         for step, shown in zip(_STEP * np.eye(4), upright.shown(), strict=True):
             # A texture under some pose is the same as windows under its inverse.
             change = spectra(windows_under(-step)) - spectra(windows_under(step))
-            terms.append(weights @ change / (2 * _STEP) * shown)
+            terms.append(weights @ change / (2 * _STEP) * strong * shown)
         blur = (upright.blur**2 + _INTERPOLATION) / area(upright.matrices)
         return cls(np.array(terms, np.float32), float(blur.mean()))
 
