@@ -121,6 +121,15 @@ def test_registration_recovers_an_affine_warp(by_places):
     assert abs(found - truth).max() < 0.04
 
 
+def test_the_best_place_favours_no_size_in_another_piece_of_the_texture():
+    spots = Lattice((24, 24), (2.5, 2.5), (18.0, 18.0)).positions
+    places = Places.of(windows_of(mottle((96, 96)), spots), True, 0.0)
+    others = Lattice((20, 20), (13.0, 13.0), (20.0, 20.0)).positions
+    found, _ = places.compare(windows_of(mottle((300, 300), seed=1), others))
+    step = np.linalg.solve(found.normal.sum(axis=0), found.gradient.sum(axis=0))
+    assert abs(step[poses.SIZE]) < 0.01
+
+
 def test_a_patch_is_located_by_its_very_pixels():
     image = mottle((90, 120))
     fingerprint = Fingerprint.of(3 * image[31:70, 12:44] + 5, shrink=1)

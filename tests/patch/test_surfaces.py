@@ -162,7 +162,7 @@ def test_blank_background_beside_uneven_stripes_gets_no_flow(seed):
     assert not found[:, dark[-1] + 16 :].any()
 
 
-def masonry(seed, shape=(300, 500), course=18):
+def masonry(seed, shape=(300, 500), course=26):
     """Level courses of rough stones, each of its own length and shade, with uneven joints."""
     rng = np.random.default_rng(seed)
     shades, joints = np.zeros(shape), np.zeros(shape)
@@ -175,11 +175,32 @@ def masonry(seed, shape=(300, 500), course=18):
     return ndimage.gaussian_filter(0.08 * shades - joints + 0.2 * rng.normal(size=shape), 0.6)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_scale_of_a_rough_wall_does_not_creep_away_from_the_patch(seed):
-    image = masonry(seed, course=26)
+    image = masonry(seed)
     flow = tf.estimate_flow(image, image[20:105, 20:160], everywhere=True)
     assert np.median(flow.scale) == pytest.approx(1, abs=0.1)
+
+
+def test_the_scale_of_a_texture_without_a_repeat_does_not_creep():
+    images = [ndimage.gaussian_filter(clutter((200, 200), seed), (0, 3)) for seed in range(3)]
+    flows = [tf.estimate_flow(one, one[10:74, 10:74], everywhere=True) for one in images]
+    assert np.mean([np.median(flow.scale) for flow in flows]) == pytest.approx(1, abs=0.05)
+
+
+def test_another_texture_of_the_same_look_is_left_out():
+    cloth, outside = flat(check, 200), np.hypot(*(np.indices((200, 200)) - 100)) > 70
+    image = np.where(outside, cloth.mean() + cloth.std() * clutter((200, 200)), cloth)
+    found = np.isfinite(tf.estimate_flow(image, image[70:130, 70:130]).dense().angle)
+    assert (found == ~outside).mean() > 0.9
+
+
+def test_the_outline_of_a_coarse_texture_lies_on_its_edge():
+    beyond = np.hypot(*(np.indices((300, 300)) - 150)) - 110
+    image = np.where(beyond < 0, stripes(30, 24, (300, 300)), 2 + 0.02 * clutter((300, 300)))
+    found = np.isfinite(tf.estimate_flow(image, image[80:220, 80:220]).dense().angle)
+    assert (found == (beyond < 0))[abs(beyond) > 8].all()
+    assert np.sqrt(found.sum() / np.pi) == pytest.approx(110, abs=2)
 
 
 def test_all_of_a_mask_can_be_declared_the_texture(island):

@@ -101,7 +101,9 @@ def find_extent(match: Match, look: Look) -> Array:
     grid, own, anchored = match.warp.grid, match.own_likeness, match.anchored
     features, weights = look.at(grid), match.trust + np.float32(FLAT)
     relative = match.likeness / own
-    smooth, sure = local_mean(relative, grid, grid, _NARROW * grid.step[0]), anchored
+    whole = match.trust**3 + np.float32(1e-9)  # a window that is cut off matches worse
+    sums = local_mean(np.stack([relative * whole, whole]), grid, grid, _NARROW * grid.step[0])
+    smooth, sure = sums[0] / sums[1], anchored
     if not anchored.any():  # the best matches stand in for the place where the patch was cut
         merit = smooth * match.contrast**0.25
         sure = merit >= np.quantile(merit, 0.9)
@@ -137,14 +139,14 @@ def _like_in_look(features: Floats, known: Array) -> Floats:
 def _parting(relative: Floats, apart: float) -> float:
     """Otsu's threshold between two groups of likenesses, or 0 if they are not clearly two.
 
-    One over 1 would part the texture itself.
+    A threshold near 1 would part the texture itself.
     """
     if len(relative) < 2:
         return 0.0
     ranked, below = np.sort(relative) - relative.mean(), np.arange(1.0, len(relative))
     between = np.cumsum(ranked)[:-1] ** 2 / (below * below[::-1])
     parting = float(ranked[between.argmax()] + relative.mean())
-    return max(parting, _ENOUGH) if between.max() > apart * ranked.var() and parting < 1 else 0.0
+    return max(parting, _ENOUGH) if between.max() > apart * ranked.var() and parting < 0.9 else 0.0
 
 
 def _with_any(region: Array, marks: Array) -> Array:

@@ -20,7 +20,7 @@ from .repeats import line_spacing
 #: Further examples may be this many times smaller or larger than the first.
 _SIZES = 3.0
 #: A window is widened to this many repeats, if that takes under this share of the patch's width.
-_REPEATS, _WIDEST = 2.0, 0.8
+_REPEATS, _WIDEST = 2.0, 2 / 3
 
 
 class LearnedTexture:

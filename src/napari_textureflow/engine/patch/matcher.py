@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
-from scipy import ndimage
 
 from ...compute.blas import serial_blas
 from ...compute.gaussian import interpolate, local_mean
@@ -38,7 +37,7 @@ _HALO_NODES, _LARGEST_HALO = 24, 768
 _BACKGROUND = 0.08
 #: The `Match.margin`, as a share of the patch's own likeness, below which the rotation cannot be
 #: told, and at which confidence halves.
-_LEAST_MARGIN = 0.115
+_LEAST_MARGIN = 0.125
 #: The scatter of the measured turns, in radians, at which confidence halves.
 _DOUBTFUL_SCATTER = 0.1
 
@@ -152,14 +151,11 @@ def _with_width(model: Model, width: float) -> Model:
 
 
 def _directed(present: Array, margin: Floats, anchored: Floats) -> Array:
-    """The pieces of a texture in which its rotation can be told.
+    """Where a texture is present, if its rotation can be told there on the whole.
 
     Any patch matches itself best unturned, so the place where it was cut hardly counts.
     """
-    pieces, _ = ndimage.label(present)
-    weights = (1.01 - anchored).ravel()
-    means = np.bincount(pieces.ravel(), weights * (margin.ravel() - _LEAST_MARGIN))
-    directed: Array = present & (means > 0)[pieces]
+    directed: Array = present & (np.sum(present * (1.01 - anchored) * (margin - _LEAST_MARGIN)) > 0)
     return directed
 
 
