@@ -32,9 +32,11 @@ _LOOKS, _RARE = 128, 1 / 32
 _NARROW, _WIDE = 2.0, 6.0
 #: Keeps the look of a blank place, or of a region that is hardly present, finite.
 _TRACE = 0.01
-#: Likenesses form two groups if parting them explains more of their variance than it does of an
-#: even spread's. Beside the patch's own place, which matches best of all, it must be more still.
-_APART, _APART_ANCHORED = 3 / 4, 0.8
+#: Likenesses form two groups if parting them explains this share of their variance, as it does of
+#: an even spread's, at a threshold under the second number. A higher one parts the texture itself.
+_APART = (3 / 4, 0.9)
+#: The patch's own place matches best of all, so beside it the groups must lie further apart.
+_APART_ANCHORED = (0.8, 0.8)
 
 _OPPONENTS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[9], [2], [6]])
 
@@ -115,7 +117,7 @@ def find_extent(match: Match, look: Look) -> Array:
     lookalikes = smooth[(alike * weights > _ENOUGH) & ~anchored]
     # The evidence against is bounded as that for is, or every border would recede.
     evidence = evidence.clip(_ENOUGH - 1)
-    if parting := _parting(lookalikes, _APART_ANCHORED if anchored.any() else _APART):
+    if parting := _parting(lookalikes, *(_APART_ANCHORED if anchored.any() else _APART)):
         # Another texture looks like this one, so only the match can tell them apart.
         evidence = ((relative - parting) / (1 - parting)).clip(-1)
     evidence = np.where(anchored, 1 - _ENOUGH, evidence).astype(np.float32)
@@ -136,17 +138,14 @@ def _like_in_look(features: Floats, known: Array) -> Floats:
     return alike
 
 
-def _parting(relative: Floats, apart: float) -> float:
-    """Otsu's threshold between two groups of likenesses, or 0 if they are not clearly two.
-
-    A threshold near 1 would part the texture itself.
-    """
+def _parting(relative: Floats, apart: float, most: float) -> float:
+    """Otsu's threshold between two groups of likenesses, or 0 if they are not clearly two."""
     if len(relative) < 2:
         return 0.0
     ranked, below = np.sort(relative) - relative.mean(), np.arange(1.0, len(relative))
     between = np.cumsum(ranked)[:-1] ** 2 / (below * below[::-1])
     parting = float(ranked[between.argmax()] + relative.mean())
-    return max(parting, _ENOUGH) if between.max() > apart * ranked.var() and parting < 0.9 else 0.0
+    return max(parting, _ENOUGH) if between.max() > apart * ranked.var() and parting < most else 0.0
 
 
 def _with_any(region: Array, marks: Array) -> Array:
