@@ -28,6 +28,7 @@ def flow_of(place, period=180, bias=1.0):
     warp = np.linalg.inv(np.stack([np.stack([s.real, s.imag], -1) for s in slopes], -1))
     angle = warps.seen_direction(warp, 0)
     parts = warps.decompose(warp * np.asarray(bias)[..., None, None], angle)
+    parts["crossing"] = (warps.seen_direction(warp, 90) - angle) % 180
     flow = tf.Flow.from_angles(angle, step=4, period=period)
     return flow.replace(fields={**flow.fields, **{k: v[None] for k, v in parts.items()}})
 

@@ -18,6 +18,7 @@ from ..engine.surface.chart import Chart
 from ..engine.surface.integration import comb, integrate, turning
 from ..engine.surface.locking import lock
 from ..engine.surface.mesh import Mesh, nearest_true
+from ..engine.surface.plane import plane_of_lines
 from ..engine.surface.waves import along_lattice
 
 TOO_LARGE = "Use a part of the image, or a coarser level of it."
@@ -64,9 +65,9 @@ class Surface:
         if pixels is not None and has_patch:
             grey = pixels[..., :3].mean(axis=2)
             grey = Levels.of([grey[None]]).standardise(grey[None])[0]
-            chart, waves, *_ = lock(
-                chart, grey, lines, _WINDOW * radius(flow), part(progress, 0.5, 1)
-            )
+            plane = plane_of_lines(chart, lines) if np.isfinite(flow.cross_angle).any() else None
+            width = _WINDOW * radius(flow)
+            chart, waves, *_ = lock(chart, plane, grey, width, part(progress, 0.5, 1))
             if len(waves):
                 lines = np.transpose([along_lattice(line, waves) for line in lines.T])
         progress(1.0)

@@ -16,14 +16,16 @@ from ...core.arrays import Array, Floats
 from ...core.progress import Progress, part
 from .chart import Chart
 from .integration import robust
-from .plane import nearest_plane, plane_of_lines
+from .plane import nearest_plane
 from .waves import find_waves
 
 #: The sigma, in wavelengths, over which the phase is measured in each of so many rounds.
 _SIGMA, _ROUNDS = 0.7, 2
-#: A plane is taken if it keeps this share of the waves' coherence. This much is added to both,
-#: since a chart that is free to bend finds some by chance.
-_AS_WELL, _CHANCE = 0.8, 0.02
+#: A plane is taken if it keeps this share of the waves' coherence, less what a chart that is free
+#: to bend may find by chance.
+_AS_WELL, _CHANCE = 0.8, 0.05
+#: Waves that explain less than this share of the image around each node are no guide.
+_FAINT = 0.1
 #: The weight of the warps, beside 1 for a wave that is as clear as usual.
 _WARPS = 0.03
 #: The strain at which a difference of phase counts half, since it may be a seam's.
@@ -43,26 +45,26 @@ class Locked(NamedTuple):
     clarity: float = 0.0
 
 
-def lock(chart: Chart, grey: Floats, lines: Array, width: float, progress: Progress) -> Locked:
+def lock(
+    chart: Chart, plane: Chart | None, grey: Floats, width: float, progress: Progress
+) -> Locked:
     """Move a chart so that the texture's waves keep one phase all over it.
 
-    If the `lines` may lie on a plane, and that keeps the waves about as well, it is the plane's.
+    If the surface may be a `plane`, and that keeps the waves about as well, it is taken instead.
     Waves are sought in windows of this `width` on the flat texture.
     """
-    plane = plane_of_lines(chart, lines)
     flat = plane and _locked(plane, grey, width, nearest_plane, part(progress, 0, 0.5))
     if flat and flat.coherence > _AS_WELL * flat.clarity:  # no chart could do much better
         return flat
     bent = _locked(chart, grey, width, Chart.packed, part(progress, 0.5, 1))
-    as_well = _AS_WELL * (bent.coherence + _CHANCE) - _CHANCE
-    return flat if flat and flat.coherence > max(as_well, 0) else bent
+    return flat if flat and flat.coherence > _AS_WELL * bent.coherence - _CHANCE else bent
 
 
 def _locked(
     chart: Chart, grey: Floats, width: float, tidy: Callable[[Chart], Chart], progress: Progress
 ) -> Locked:
     """A chart after some corrections, each of which is followed by `tidy`."""
-    waves = find_waves(chart, grey, width)
+    start, waves = chart, find_waves(chart, grey, width)
     if not len(waves):
         return Locked(chart, waves)
     correlate = _correlator(chart, grey, _SIGMA / np.linalg.norm(waves, axis=1).min())
@@ -75,7 +77,9 @@ def _locked(
     sums = np.zeros((chart.mesh.pieces.max() + 1, len(waves)), complex)
     np.add.at(sums, chart.mesh.pieces, weighted.T)
     coherence, clarity = (2 * np.sum(abs(one).sum(axis=0) ** 2) for one in (sums, weighted.T))
-    return Locked(chart, waves, coherence, clarity)
+    return (
+        Locked(chart, waves, coherence, clarity) if clarity > _FAINT else Locked(start, waves[:0])
+    )
 
 
 def _correlator(chart: Chart, grey: Floats, sigma: float) -> Callable[[Chart, Array], Array]:

@@ -57,6 +57,9 @@ def find_matte(colours: Floats, region: Array, typical: Array, margin: float) ->
     inside = depth > 0
     inside[band] = mesh.smoother(margin / 2 * np.sqrt(likeness))(evidence[band]) > 0
 
+    # A stripe of the texture that has the backdrop's colour is no gap in it.
+    familiar = (own > 1 / own.size)[bins]
+    inside |= ndimage.grey_closing(inside, 2 * round(margin / 2) + 1) & region & familiar
     pieces, _ = ndimage.label(~_without_small(~inside, (_HOLE * margin) ** 2))
     inside = np.isin(pieces, pieces[(depth >= min(1, depth.max() / 2)) & (pieces > 0)])
     opacity = feathered(inside)

@@ -13,7 +13,7 @@ from .integration import robust
 #: How often a fit is weighted again.
 _ROUNDS = 8
 #: Lines meet in one point if half of them miss it by under this sine.
-_CONCURRENT = math.sin(math.radians(3))
+_CONCURRENT = math.sin(math.radians(1.5))
 #: Toward the horizon, the plane ends at this many times the distance of its middle.
 _FARTHEST = 40.0
 
