@@ -143,13 +143,15 @@ def _add_up(
 
 def _totals(block: Block, weights: Weights, extents: Extents) -> dict[str, Array]:
     flow = block.flow
+    # By length, so that one wide structure does not outweigh the many thin fibres beside it.
+    shares = weights.shares * weights.signal if counts_fibres(flow) else weights.shares
     totals = {
         "signal": block.total((weights.signal > 0) | np.isfinite(flow.angle)),
         "flow": block.total(weights.has_flow),
         "corrected": block.total(flow.corrected | flow.erased),
         "measured": block.total(weights.measured),
         "directed": block.total(weights.directed),
-        "shares": block.total(weights.shares.sum(axis=0)),
+        "shares": block.total(shares.sum(axis=0)),
         "squares": block.total(weights.mass**2),
         "parts": part_sums(block, weights, extents),
     }
@@ -159,9 +161,9 @@ def _totals(block: Block, weights: Weights, extents: Extents) -> dict[str, Array
     if weights.period >= angles.AXIAL:  # otherwise "along" and "across" could be swapped
         quantities |= {"bend": abs(bend), "splay": abs(splay)}
     for name, values in quantities.items():
-        shares = weights.shares * np.isfinite(values)
-        weighted = shares * np.fmax(values, 0)
-        totals[name] = np.column_stack([block.total(one.sum(axis=0)) for one in (weighted, shares)])
+        known = shares * np.isfinite(values)
+        weighted = known * np.fmax(values, 0)
+        totals[name] = np.column_stack([block.total(one.sum(axis=0)) for one in (weighted, known)])
     return totals
 
 
