@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ...compute.cubic import cubic
 from ...compute.jit import inline, kernel
 from ...compute.parallel import in_bands
 from ...core.arrays import Floats
@@ -81,13 +82,6 @@ def _probes(step: complex) -> tuple[int, float]:
     return min(int(reach), _MOST_PROBES), reach / max(length, 1.0)
 
 
-@inline
-def _cubic(distance: float) -> float:
-    """Catmull and Rom's interpolating kernel."""
-    d = abs(distance)
-    return (1.5 * d - 2.5) * d * d + 1 if d < 1 else ((2.5 - 0.5 * d) * d - 4) * d + 2
-
-
 @kernel
 def _resample(
     image: Floats, places: Floats, wrap: bool, start: int, stop: int, out: Floats
@@ -111,10 +105,10 @@ def _resample(
                     top, left = math.floor(y), math.floor(x)
                     for r in range(top - extra, top + extra + 2):
                         share = (1 - abs(a)) * (1 - abs(b))
-                        share *= _cubic(y - r) if extra else 1 - abs(y - r)
+                        share *= cubic(y - r) if extra else 1 - abs(y - r)
                         at = _within(r, rows, wrap)
                         for c in range(left - extra, left + extra + 2):
-                            weight = share * (_cubic(x - c) if extra else 1 - abs(x - c))
+                            weight = share * (cubic(x - c) if extra else 1 - abs(x - c))
                             to, total = _within(c, cols, wrap), total + weight
                             for channel in range(channels):
                                 out[row, col, channel] += weight * image[at, to, channel]

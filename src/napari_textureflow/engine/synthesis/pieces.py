@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compute.cubic import cubic
 from ...compute.jit import inline, kernel
 from ...compute.regression import PlaneSums, fit_plane
 from ...compute.turns import shortest_turn
@@ -173,13 +174,6 @@ def match(
     return best // width + moves[0], best % width + moves[1]
 
 
-@inline
-def _cubic(distance: float) -> float:
-    """Catmull and Rom's interpolating kernel."""
-    d = abs(distance)
-    return (1.5 * d - 2.5) * d * d + 1 if d < 1 else ((2.5 - 0.5 * d) * d - 4) * d + 2
-
-
 @kernel
 def sample(source: Raster, origin: tuple[float, float], offsets: Array) -> Floats:
     """The example's colours at `offsets` from a row and column, by bicubic interpolation."""
@@ -188,14 +182,14 @@ def sample(source: Raster, origin: tuple[float, float], offsets: Array) -> Float
     for index in range(len(offsets)):
         r, c = row - offsets[index].imag, col + offsets[index].real
         top, left = math.floor(r) - 1, math.floor(c) - 1
-        w0, w1 = _cubic(c - left), _cubic(c - left - 1)
-        w2, w3 = _cubic(c - left - 2), _cubic(c - left - 3)
+        w0, w1 = cubic(c - left), cubic(c - left - 1)
+        w2, w3 = cubic(c - left - 2), cubic(c - left - 3)
         for channel in range(example.shape[1]):
             total = 0.0
             for tap in range(top, top + 4):
                 at = tap * width + left
                 line = w0 * example[at, channel] + w1 * example[at + 1, channel]
                 line += w2 * example[at + 2, channel] + w3 * example[at + 3, channel]
-                total += _cubic(r - tap) * line
+                total += cubic(r - tap) * line
             colours[index, channel] = total
     return colours
