@@ -32,11 +32,11 @@ _LOOKS, _RARE = 128, 1 / 32
 _NARROW, _WIDE = 2.0, 6.0
 #: Keeps the look of a blank place, or of a region that is hardly present, finite.
 _TRACE = 0.01
-#: Likenesses form two groups if parting them explains this share of their variance, as it does of
-#: an even spread's, at a threshold under the second number. A higher one parts the texture itself.
-_APART = (3 / 4, 0.9)
-#: The patch's own place matches best of all, so beside it the groups must lie further apart.
-_APART_ANCHORED = (0.8, 0.8)
+#: Likenesses form two groups if parting them explains this share of their variance, at a threshold
+#: under the second number. Less than that is seen in one texture, as it recedes.
+_APART = (0.8, 0.8)
+#: Less is asked if nothing is known to be the texture, and most of what looks like it is worse.
+_FAIRLY_APART = (0.75, 0.9)
 
 _OPPONENTS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[9], [2], [6]])
 
@@ -61,7 +61,8 @@ class Look(NamedTuple):
     @property
     def contrast(self) -> Floats:
         """The deviation of the detail, were it normal. 0 where masked."""
-        return np.nan_to_num(self.features[-1]) * np.float32(np.sqrt(np.pi / 2))
+        contrast: Floats = np.nan_to_num(self.features[-1]) * np.float32(np.sqrt(np.pi / 2))
+        return contrast
 
     def at(self, nodes: Lattice) -> Floats:
         """The features around the points of a coarser grid, in units of `_LOOK_SCATTER`."""
@@ -117,7 +118,7 @@ def find_extent(match: Match, look: Look) -> Array:
     lookalikes = smooth[(alike * weights > _ENOUGH) & ~anchored]
     # The evidence against is bounded as that for is, or every border would recede.
     evidence = evidence.clip(_ENOUGH - 1)
-    if parting := _parting(lookalikes, *(_APART_ANCHORED if anchored.any() else _APART)):
+    if parting := _parting(lookalikes, anchored.any()):
         # Another texture looks like this one, so only the match can tell them apart.
         evidence = ((relative - parting) / (1 - parting)).clip(-1)
     evidence = np.where(anchored, 1 - _ENOUGH, evidence).astype(np.float32)
@@ -138,12 +139,13 @@ def _like_in_look(features: Floats, known: Array) -> Floats:
     return alike
 
 
-def _parting(relative: Floats, apart: float, most: float) -> float:
+def _parting(relative: Floats, anchored: bool | np.bool_) -> float:
     """Otsu's threshold between two groups of likenesses, or 0 if they are not clearly two."""
     if len(relative) < 2:
         return 0.0
     ranked, below = np.sort(relative) - relative.mean(), np.arange(1.0, len(relative))
     between = np.cumsum(ranked)[:-1] ** 2 / (below * below[::-1])
+    apart, most = _APART if anchored or between.argmax() < len(relative) / 2 else _FAIRLY_APART
     parting = float(ranked[between.argmax()] + relative.mean())
     return max(parting, _ENOUGH) if between.max() > apart * ranked.var() and parting < most else 0.0
 
