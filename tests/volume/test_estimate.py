@@ -52,7 +52,7 @@ def test_background_is_empty():
     assert not (estimate(np.zeros((12, 16, 16))).signal > 0).any()
     assert np.isfinite(estimate(noisy(np.zeros(CUBE), 1)).angle).mean() < 0.02
     flow = estimate(noisy(rod(CUBE, (20, 20, 20), (1, 0, 0)), 0.1))
-    far = np.linalg.norm(flow.positions[..., 1:] - 20, axis=-1) > 8
+    far = np.linalg.norm(flow.positions[..., 1:] - 20, axis=-1) > 4 * flow.step
     assert flow.background[far].mean() > 0.98
 
 

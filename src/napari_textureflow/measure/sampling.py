@@ -50,7 +50,13 @@ def crop_plane(plane: Image, count: int, progress: Progress) -> list[Crop]:
 
 def sample_volume(volume: Image, count: int, progress: Progress) -> list[Crop]:
     """Up to `count` crops of a volume, each around a cube that has content."""
-    cores = list(itertools.product(*(_centred_slices(size, _CORE_SIDE) for size in volume.shape)))
+
+    def along(size: int) -> list[slice]:
+        inset = max(min(_CORE_SIDE, size - _CORE_SIDE) // 2, 0)  # so that a crop has some room
+        inner = _centred_slices(size - 2 * inset, _CORE_SIDE)
+        return [slice(one.start + inset, one.stop + inset) for one in inner]
+
+    cores = list(itertools.product(*map(along, volume.shape)))
     crops = []
     for core in _with_content(volume, cores, count, _CORES, 2, progress):
         # As much on either side, so that the cube stays in the middle.

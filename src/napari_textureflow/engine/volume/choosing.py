@@ -26,8 +26,9 @@ _LEAST_SIDE = 10
 #: Shrinking z must make fibres this many times rounder, or the specimen itself is long in z.
 _ROUNDER = 1.25
 #: Fibres are wider than the filter while its response grows by this factor at each rung.
-#: The response to sharp edges, which a fine filter measures best, grows by the root of 2.
-_GROWTH = 1.55
+#: Sharp edges, which a fine filter measures best, give less. Fibres leave the volume's own voxels,
+#: with their noise, at the growth that an edge would give: one rung.
+_GROWTH = 1.8
 
 
 class _Shape(NamedTuple):
@@ -75,7 +76,7 @@ def prepare(
         return shape_on(fine, fine), shape_on(coarse if fits(coarse) else fine, fine)
 
     if parameters.step is None:
-        scale = finest * round(_RUNG ** _scale(shapes), 1)
+        scale = finest * round(_RUNG ** _scale(shapes, sheets), 1)
     else:
         scale = max(parameters.step / 2, finest)
     measurer = VolumeMeasurer(voxel_size, spacing(scale, blur), sheets)
@@ -97,7 +98,7 @@ def _axial_blur(roundness: Callable[[int], float]) -> float:
     return float(round(_RUNG ** (best + vertex), 2))
 
 
-def _scale(shapes: Callable[[int], tuple[_Shape, _Shape]]) -> int:
+def _scale(shapes: Callable[[int], tuple[_Shape, _Shape]], sheets: bool) -> int:
     """The finest rung that is neither lost in noise nor much finer than the fibres.
 
     `shapes` gives those of one region at a rung and at the next.
@@ -105,7 +106,7 @@ def _scale(shapes: Callable[[int], tuple[_Shape, _Shape]]) -> int:
     for rung in range(_RUNGS):
         here, coarser = shapes(rung)
         is_noisy = here.vagueness > 0.5 and coarser.vagueness < 0.85 * here.vagueness
-        is_too_fine = coarser.response > _GROWTH * here.response
+        is_too_fine = coarser.response > (_GROWTH if rung or sheets else _RUNG) * here.response
         clear = max(1.1 * here.vagueness, 0.15)  # neighbours must not be blurred together
         if not (is_noisy or (is_too_fine and coarser.vagueness < clear)):
             return rung

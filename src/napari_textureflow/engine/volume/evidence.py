@@ -83,8 +83,8 @@ def _weigh(votes: Votes, known: Floats) -> Evidence:
     """The evidence of one level."""
     shape = known.shape
     # Filters that reach beyond the border or into a mask see fibres bend there.
-    trust = smooth(known, 0.7)
-    trust = np.square(trust * trust * trust)
+    inside = smooth(known, 0.7)
+    trust = np.square(inside * inside * inside)
     local = smooth(votes.misfit, 0.6)
     local /= smooth(np.ones(shape, f32), 0.6)
     energy, own_energy = trace(local), trace(votes.misfit)
@@ -102,8 +102,10 @@ def _weigh(votes: Votes, known: Floats) -> Evidence:
         tensors[:3] += f32(least_misfit) * trust + TINY
 
     around = smooth(energy, 1.0)
-    stands_out = energy > _STANDS_OUT * noise
-    stands_out |= (energy > _JOINS * noise) & (smooth(stands_out, 0.7) > 0.1)
+    # At the volume's edges and corners a filter averages few voxels, so noise is stronger there.
+    contrast = energy / noise * np.square(np.minimum(inside / f32(0.75), 1))
+    stands_out = contrast > _STANDS_OUT
+    stands_out |= (contrast > _JOINS) & (smooth(stands_out, 0.7) > 0.1)
     distinct = stands_out & (own_energy > f32(0.05) * around)
     # The other votes, each scaled to one size, show fibres that are too faint to be seen singly.
     faint = votes.misfit * (trust * trust * ~stands_out / (own_energy + 3 * _QUIET))

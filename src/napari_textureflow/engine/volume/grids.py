@@ -16,7 +16,7 @@ LOBES = 3
 
 
 def resampled(voxels: Floats, target: Lattice) -> Floats:
-    """A volume at the points of a lattice. Its border's values go on beyond it."""
+    """A volume at the points of a lattice."""
     for axis, size in enumerate(voxels.shape):
         points, width = target.along(axis), max(target.step[axis], 1.0)
         if target.step[axis] == 1 and points[0] == round(points[0]):
@@ -28,6 +28,8 @@ def resampled(voxels: Floats, target: Lattice) -> Floats:
         offsets = (taps - points[:, None]) / width
         weights = np.sinc(offsets) * np.sinc(offsets / LOBES) * (abs(offsets) < LOBES)
         weights /= weights.sum(axis=1, keepdims=True)
+        # Mirrored: repeating the border's voxels would leave their noise unaveraged.
+        taps = np.minimum(np.maximum(taps, -1 - taps), 2 * size - 1 - taps)
         entries = np.arange(len(points)).repeat(2 * reach), taps.clip(0, size - 1).ravel()
         matrix = sparse.csr_array((weights.ravel(), entries), (len(points), size), np.float32)
         lines = np.moveaxis(voxels, axis, 0)

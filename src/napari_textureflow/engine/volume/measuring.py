@@ -63,9 +63,9 @@ class VolumeMeasurer:
             tuple(at - step / 4 for at, step in zip(lattice.origin, lattice.step, strict=True)),
         )
         voxels, missing = filled(voxels)
-        known = np.ones(lattice.shape, np.float32)
+        known = _share_inside(lattice, voxels.shape)
         if missing is not None:
-            known -= (pooled(resampled(missing.astype(np.float32), grid)) / 8).clip(0, 1)
+            known *= 1 - (pooled(resampled(missing.astype(np.float32), grid)) / 8).clip(0, 1)
         evidence = gather_evidence(resampled(voxels, grid), known, self.sheets)
         progress(0.4)
         found = find_directions(evidence.votes, evidence.by_contrast, part(progress, 0.4, 0.9))
@@ -114,6 +114,15 @@ class VolumeMeasurer:
         fields["angle"][at], fields["elevation"][at] = angles.from_direction(z, y, x)
         fields["confidence"][at], fields["strength"][at] = confidence, share
         return np.asarray(np.sqrt(z * z + y * y + x * x))
+
+
+def _share_inside(lattice: Lattice, shape: Sequence[int]) -> Floats:
+    """How much of each cell lies in a volume. The outer ones may reach beyond it."""
+    shares = []
+    for axis, (size, step) in enumerate(zip(shape, lattice.step, strict=True)):
+        to_border = size / 2 - abs(lattice.along(axis) - (size - 1) / 2)
+        shares.append((to_border / step + 0.5).clip(0, 1).astype(np.float32))
+    return np.asarray(np.einsum("i,j,k", *shares))
 
 
 def filled(voxels: Floats) -> tuple[Floats, Array | None]:
