@@ -28,7 +28,6 @@ SURFACES = {
 #: For each part: its owner, its name there, and what stands in for it.
 ABLATIONS = {
     "nothing": (matching, "_LAST_FIT", matching._LAST_FIT),
-    "stretch": (registration, "_MOST_STRAIN", 0.0),
     "the spectrum's step": (registration, "_SPECTRUM_WEIGHT", 0.0),
     "the best place's step": (registration, "_PLACE_WEIGHT", 0.0),
     "the adaptive fit": (matching, "_LAST_FIT", (1.0,)),
