@@ -223,8 +223,7 @@ class Fibres:
 
         def own(octave: int) -> tuple[Floats, Lattice]:
             (elements, cells, _), (width, rise) = self._bands[octave], self._widths[octave]
-            # A wide fibre's size must not spread over the thin ones beside it.
-            grid, pitch = self._grid(2 * max(cells.step[0], FINEST)), np.float32(cells.step[0])
+            grid, pitch = self._grid(4 * cells.step[0]), np.float32(cells.step[0])
             length, contrast = self._density[octave], self._contrast[octave]
             clear = np.minimum(contrast, 1)
             # The sharpest outline is the fibre's own. Gaps and overlaps have gentler ones.
@@ -234,7 +233,7 @@ class Fibres:
                 *(length, length * pitch, elements.line * clear),
                 *(sharp * np.log(width), sharp, repeats * elements.log_wavelength, repeats),
             )
-            sums = histogram(elements, np.stack(weights), grid) * (pitch / grid.step[0]) ** 2
+            sums = histogram(elements, np.stack(weights), grid) / np.float32(16)
             return blur(sums.reshape(-1, *grid.shape), 1.0), grid
 
         *finer, (sums, grid) = parallel_map(own, self._bands)
