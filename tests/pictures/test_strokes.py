@@ -47,7 +47,7 @@ def test_a_view_beside_the_flow_has_no_vectors(top):
 
 def test_strokes_are_centred_and_physical_for_every_direction():
     flow = Flow.from_angles([[30, np.nan]], [[120, np.nan]], step=4).replace(pixel_size=(2, 1))
-    ends, angle, _ = strokes(flow)
-    assert angle.tolist() == [30, 120]
+    (ends, colours, _), angle = strokes(flow), [30, 120]
+    np.testing.assert_allclose(colours, angle_colours(angle), atol=1e-6)
     np.testing.assert_allclose(ends.mean(axis=1), [flow.positions[0, 0]] * 2)
     np.testing.assert_allclose(angles.from_vector(ends[:, 1] - ends[:, 0], (2, 1)), angle, 1e-5)

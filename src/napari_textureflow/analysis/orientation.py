@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -86,6 +87,28 @@ def summarize_volume(
     return make_table(flow, rows)
 
 
+def direction_weights(fields: Fields) -> Array:
+    """The length of fibre that each measured direction stands for, in each voxel of its cell."""
+    measured = np.isfinite(fields["angle"]) & ~fields.get("inferred", np.False_)
+    shares = np.fmax(fields.get("strength", fields["confidence"]), 1e-6) * measured
+    weights = np.fmax(fields["signal"], 0) * np.nan_to_num(ratio(shares, shares.sum(axis=0)))
+    return np.asarray(weights)
+
+
+def parse_axis(text: str, shape: Sequence[int]) -> Array:
+    """Two points from six numbers, or from "z", "y" or "x" for that axis through the middle."""
+    if (name := text.strip().lower()) in ("z", "y", "x"):
+        middle = (np.array(shape) - 1) / 2
+        return np.array([middle, middle + np.eye(3)["zyx".index(name)]])
+    try:
+        return _checked_axis(np.array(re.findall(r"[^\s,;()\[\]]+", text), float).reshape(2, 3))
+    except ValueError:
+        raise ValueError(
+            "Give the helix axis as z, y or x, or as two different points in voxels, such as "
+            f"0 50 50, 99 50 60; not as “{text}”."
+        ) from None
+
+
 def _totals(
     flow: Flow, labels: AnyArray | None, by_depth: bool, axis: Array | None, progress: Progress
 ) -> pd.DataFrame:
@@ -148,9 +171,7 @@ def _quantities(geometry: Geometry, fields: Fields, axis: Array | None) -> Field
     """What each voxel of a point's cell adds to its region."""
     signal = np.fmax(fields["signal"], 0)
     present = np.isfinite(fields["angle"])
-    measured = present & ~fields.get("inferred", np.False_)
-    shares = np.fmax(fields.get("strength", fields["confidence"]), 1e-6) * measured
-    weights = signal * np.nan_to_num(ratio(shares, shares.sum(axis=0)))
+    weights = direction_weights(fields)
     azimuth, elevation = np.nan_to_num(fields["angle"]), np.nan_to_num(fields["elevation"])
     direction = angles.to_direction(azimuth, elevation)
     quantities = {

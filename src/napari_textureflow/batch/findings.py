@@ -106,6 +106,8 @@ def without_rows(images: Sequence[ImageSummary]) -> list[str]:
 def labels_in(path: Path, flow: Flow, *, lines: bool = False) -> Labels:
     """The regions of a flow that a file holds: an image of labels, or outlines and `lines`."""
     if path.suffix.lower() in REGION_SUFFIXES:
+        if flow.is_volume:
+            raise ValueError(f"{path.name} holds outlines. A volume needs a stack of labels.")
         return read_regions(path, (*flow.frame_shape, *flow.image_shape), lines=lines)
     return read_labels(path)
 
@@ -133,8 +135,6 @@ def _miniature(summary: ImageSummary, progress: Progress) -> bytes | None:
     from ..pictures.miniature import miniature
 
     flow, channels = Flow.load(summary.flow), None
-    if flow.is_volume:
-        return None
     with suppress(OSError, ValueError):  # without its image, a flow is drawn on black
         file = read_image(summary.image.path, scene=summary.image.scene)
         channels = channels_under(flow, file.pixels, file.channel_axis, file.channel_names)

@@ -18,6 +18,7 @@ from .origin import RELEASE, Origin, checksum, digest
 from .results import Destination, Results, Then
 from .running import Reporter
 from .study import MaskOf, Study
+from .volumes import IN_CUBES
 
 
 def estimate_files(
@@ -54,7 +55,7 @@ def estimate_files(
         elif study.box:
             study = study.with_patches(images)
         method = study.method
-        make = partial(_estimate, study, mask_of, destination.streams)
+        make = partial(_estimate, study, mask_of, destination.streams, cache(reporter.note))
         Results(destination, ledger, identify, make).update(images, given, then)
 
 
@@ -79,18 +80,28 @@ def relax_files(
 
 
 def _estimate(
-    study: Study, mask_of: MaskOf, streams: bool, source: Source, progress: Progress
+    study: Study,
+    mask_of: MaskOf,
+    streams: bool,
+    note: Callable[[str], None],
+    source: Source,
+    progress: Progress,
 ) -> Flow:
     read, recipe = study.read(source, mask_of(source)), study.recipe
+    if recipe.volume and read.pixel_size is None:
+        note(IN_CUBES)
     read = read._replace(image=as_dask(read.image)) if streams else read
     if is_lazy(read.image) or is_lazy(read.mask):
         progress = part(progress, 0.0, 0.02)  # the work is done when the flow is saved
     estimating = part(progress, 0.0, 0.6 if recipe.relax else 1.0)
     patch, settings = recipe.patches or None, study.settings_for(read)
-    flow = estimate_flow(**read._asdict(), patch=patch, settings=settings, progress=estimating)
+    if recipe.volume:
+        flow = read.as_volume(settings, estimating)
+    else:
+        flow = estimate_flow(**read._asdict(), patch=patch, settings=settings, progress=estimating)
     if flow.frame_shape:
         steps = read_image(source.path, scene=source.scene, lazy=True).frame_steps
-        flow = with_frame_steps(flow, steps)
+        flow = with_frame_steps(flow, steps[: len(flow.frame_shape)])
     return relax_flow(flow, progress=part(progress, 0.6, 1.0)) if recipe.relax else flow
 
 

@@ -9,7 +9,7 @@ from ..core.settings import RELAXATION, SUM, Settings
 from ..io.header import Header
 from .origin import RELEASE
 
-_SPOKEN = ("channel", "lengths_in", "mode")
+_SPOKEN = ("channel", "lengths_in", "mode", "structure")
 
 
 def methods(headers: Sequence[Header], compared: Sequence[Observations]) -> str:
@@ -29,6 +29,8 @@ def _measurement(header: Header) -> str:
     subject = "the orientation of fibres" if settings.mode == "fibres" else "the flow of shading"
     if "scale" in header.fields:
         subject = "the flow of the texture in an example patch"
+    if is_volume := header.geometry.lattice.ndim == 3:
+        subject = f"the orientation of {settings.structure} in three dimensions"
     channel = (
         "the sum of the channels" if settings.channel == SUM else f"channel {settings.channel}"
     )
@@ -42,10 +44,12 @@ def _measurement(header: Header) -> str:
         and (header.relaxed or name not in RELAXATION)
     ]
     if header.unit != PIXEL:
-        sides = " by ".join(dict.fromkeys(map(_value, header.pixel_size)))
-        details.insert(0, f"pixel size {sides} {header.unit}")
+        sides = [*map(_value, header.pixel_size)]
+        size = " by ".join(sides) if len(set(sides)) > 1 else sides[0]
+        details.insert(0, f"{'voxel' if is_volume else 'pixel'} size {size} {header.unit}")
     listed = "; ".join(filter(None, [", ".join(details), "other settings at their defaults"]))
-    relaxed = ", and refined by relaxation labelling" * header.relaxed
+    refinement = "a robust fit to its neighbours" if is_volume else "relaxation labelling"
+    relaxed = f", and refined by {refinement}" * header.relaxed
     corrected = ", with corrections by hand" * ("corrected" in header.fields)
     return f"{subject} was measured{channel}{relaxed} ({listed}){corrected}"
 

@@ -30,10 +30,12 @@ def figures(
         file = read_image(image.path, scene=image.scene, lazy=True)
         channels_under(flow, file.pixels, file.channel_axis, file.channel_names)
         page = Page(flow, file.pixels, labels, 0, file.channel_axis, file.channel_names)
+    if flow.is_volume:
+        yield "directions", page.save_directions
     for column in columns:
         if column not in summary.select_dtypes("number"):
             raise ValueError(f"The summary has no column of numbers that is named {column!r}.")
-        if summary["frame"].nunique() > 1:
+        if summary["frame"].nunique() > 1 or (flow.is_volume and "depth" in summary):
             yield column, partial(page.save_trend, summary=summary, column=column)
         elif enclosing(labels) is not None:
             yield column, partial(page.save_regions, summary=summary, column=column)

@@ -1,5 +1,6 @@
 """A batch is one measurement: its images are read alike, and share their automatic choices."""
 
+import statistics
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,8 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..compute.graph import as_dask
 from ..core.arrays import AnyArray
-from ..core.geometry import pixel_length
+from ..core.flow import Flow
+from ..core.geometry import PIXEL, pixel_length
+from ..core.progress import Progress, silent
 from ..core.settings import Channel, Settings
 from ..core.shapes import shapes_mask
 from ..core.units import Calibration
@@ -20,16 +24,20 @@ from ..measure.estimate import choose_settings
 from ..measure.image import Image, same_length
 from ..measure.patch import Patch
 from ..measure.sampling import CROPS, spread
+from ..measure.volume import estimate_volume
 from ..recipe import Recipe
 from .inputs import Source, as_typed
 from .ledger import Ledger
 from .origin import RELEASE, digest
+from .volumes import AUTOMATIC, same_voxels, settings_at, voxel_size
 
 #: The file, beside a study's outputs, that holds its settings, patches and automatic choices.
 SETTINGS_FILE = "textureflow-settings.json"
 #: Automatic lengths follow the magnification this many times either way. Beyond that, windows
 #: would be far smaller than a pixel, or larger than the image.
 _MOST_ZOOM = 4
+#: How many volumes make the choices for all.
+_VOLUMES = 5
 
 #: Top, left, height and width.
 Box: TypeAlias = tuple[int, int, int, int]
@@ -44,14 +52,20 @@ class InputImage(NamedTuple):
     mask: AnyArray | None
     channel_axis: int | None
     channel_names: Sequence[str]
-    pixel_size: tuple[float, float] | None
+    pixel_size: tuple[float, ...] | None
     unit: str | None
 
-    def checked(self, channel: Channel) -> Image:
+    def checked(self, channel: Channel, ndim: int = 2) -> Image:
         """The image as the engines take it. Raises `ValueError` if it cannot be measured."""
-        return Image.checked(
-            self.image, self.mask, self.pixel_size, self.channel_axis, channel, self.channel_names
-        )
+        channels = self.channel_axis, channel, self.channel_names
+        return Image.checked(self.image, self.mask, self.pixel_size, *channels, ndim=ndim)
+
+    def as_volume(self, settings: Settings, progress: Progress = silent) -> Flow:
+        """Measure it as a volume. Voxels of no known size are cubes."""
+        read = self._asdict()
+        image, size = read.pop("image"), read.pop("pixel_size") or 1.0
+        read["unit"] = self.unit or PIXEL
+        return estimate_volume(image, **read, voxel_size=size, settings=settings, progress=progress)
 
 
 @dataclass(frozen=True)
@@ -65,6 +79,10 @@ class Study:
     box: Box | None = None
     period: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.recipe.volume and (self.recipe.patches or self.box):
+            raise ValueError("A patch has no meaning for a volume. Leave it out.")
+
     @classmethod
     def of(cls, recipe: Recipe) -> "Study":
         """The study that takes each image's pixel size from its file."""
@@ -76,9 +94,12 @@ class Study:
     def read(self, source: Source, mask: Path | None = None, *, lazy: bool = False) -> InputImage:
         """An image with its mask, and with its pixel size in the study's unit."""
         image, recipe = read_image(source.path, scene=source.scene, lazy=lazy), self.recipe
-        calibration = self.calibration or image.calibration
-        if calibration is None and recipe.pixel_size is not None:
-            calibration = Calibration(recipe.pixel_size, recipe.unit or "unit")
+        saved = Calibration(recipe.pixel_size, recipe.unit or "unit") if recipe.pixel_size else None
+        if recipe.volume:
+            calibration = voxel_size(image, self.calibration, saved)
+        else:
+            saved = saved and replace(saved, pixel_size=saved.pixel_size[-2:])
+            calibration = self.calibration or image.calibration or saved
         calibration = calibration and calibration.converted(recipe.unit)
         if calibration and self._has_lengths and recipe.unit not in (None, calibration.unit):
             raise ValueError(
@@ -103,6 +124,8 @@ class Study:
     def settings_for(self, image: InputImage) -> Settings:
         """The settings for one image. Lengths that the study chose itself suit any image."""
         settings, usual = self.recipe.settings, self._chosen_at
+        if self.recipe.volume:
+            return settings_at(settings, image.pixel_size, self._volume_choices)
         if usual is None:
             return settings
         if image.pixel_size is None:
@@ -159,7 +182,9 @@ class Study:
             study = study._chosen_from(sample)
         released = "images" in made and path.resolve() not in ledger.inputs  # 0.1 kept no ledger
         if released or ledger.may_replace(path):
-            chosen = replace(study.recipe, chosen_from=request | {"pixel_length": study._chosen_at})
+            made = {"pixel_length": study._chosen_at}
+            made |= {"volumes": study._volume_choices} if recipe.volume else {}
+            chosen = replace(study.recipe, chosen_from=request | made)
             ledger.write(path, chosen.save, set_aside=released)
             note(f"Chose the settings from {len(sample)} of the images: {as_typed(path)}")
         elif path.resolve() not in ledger.inputs:
@@ -170,6 +195,10 @@ class Study:
     def _chosen_at(self) -> float | None:
         """The length of the pixels on which physical lengths were chosen; None for a user's."""
         return (self.recipe.chosen_from or {}).get("pixel_length")
+
+    @property
+    def _volume_choices(self) -> dict[str, Any]:
+        return dict((self.recipe.chosen_from or {}).get("volumes", {}))
 
     @property
     def _has_lengths(self) -> bool:
@@ -191,7 +220,8 @@ class Study:
         for source in dict.fromkeys([*spread(sources, CROPS), *sources]):
             with suppress(OSError, ValueError):
                 image = study.read(source, mask_of(source), lazy=True)
-                if image.checked(settings.channel).pixel_size or settings.lengths_in == "pixels":
+                checked = image.checked(settings.channel, 3 if self.recipe.volume else 2)
+                if checked.pixel_size or settings.lengths_in == "pixels":
                     study = study._in_unit_of(image)
                     sample.append(image)
             if len(sample) == CROPS:
@@ -210,6 +240,8 @@ class Study:
 
     def _chosen_from(self, sample: Sequence[InputImage]) -> "Study":
         study, recipe = self, self.recipe
+        if recipe.volume:
+            return self._chosen_from_volumes(sample)
         settings = choose_settings(
             [one.image for one in sample],
             recipe.patches or None,
@@ -227,6 +259,25 @@ class Study:
             study = self._with(chosen_from={"pixel_length": usual})
         given = self.calibration and self.calibration.converted(recipe.unit).pixel_size
         return study._with(settings=settings, pixel_size=given or recipe.pixel_size)
+
+    def _chosen_from_volumes(self, sample: Sequence[InputImage]) -> "Study":
+        """The median choices of some volumes that have the commonest voxel size."""
+        settings, usual = self.recipe.settings, statistics.mode(one.pixel_size for one in sample)
+        alike = spread([one for one in sample if same_voxels(one.pixel_size, usual)], _VOLUMES)
+        # A lazy volume's choices are made, and nothing more.
+        found = [one._replace(image=as_dask(one.image)).as_volume(settings) for one in alike]
+        choices = {
+            name: statistics.median_low(getattr(flow.settings, name) for flow in found)
+            for name in AUTOMATIC
+            if getattr(settings, name) is None
+        }
+        made = {"volumes": {"voxel_size": usual and list(usual), **choices}}
+        given = self.calibration and self.calibration.converted(self.recipe.unit).pixel_size
+        return self._with(
+            settings=settings.replace(**choices),
+            chosen_from=made if choices else self.recipe.chosen_from,
+            pixel_size=given or self.recipe.pixel_size,
+        )
 
 
 def _mask(path: Path, image: ImageFile) -> AnyArray:

@@ -16,6 +16,7 @@ from ..analysis.compare import DEFAULT_COLUMN, describe
 from ..analysis.defects import SAMPLED_FRAMES, choose_radius, find_defects
 from ..analysis.distribution import angle_distribution
 from ..analysis.labels import Labels
+from ..analysis.orientation import parse_axis
 from ..analysis.reference import Reference, check_reference
 from ..analysis.regions import find_regions
 from ..analysis.summary import summarize
@@ -23,6 +24,7 @@ from ..analysis.tables import check_length
 from ..analysis.timeline import parse_interval, with_frame_interval
 from ..analysis.tracks import count_defects, track_defects
 from ..core.flow import Flow
+from ..core.geometry import PIXEL
 from ..core.progress import Progress, part
 from ..io import flows, orientationj
 from ..io.header import Header
@@ -36,6 +38,7 @@ from .ledger import Ledger, UsersFileError, holding
 from .origin import Origin
 from .relocation import relocated
 from .running import Reporter, run_each
+from .volumes import IN_CUBES
 
 _BEARS_ON = {"band": "boundary", "reach": "boundary", "search_range": "tracks", "centred": "rose"}
 
@@ -46,7 +49,7 @@ class Analysis:
 
     labels: Path | None = None
     regions: bool = False
-    by: Literal["texture", "family"] | None = None
+    by: Literal["texture", "family", "depth"] | None = None
     boundary: bool = False
     defects: bool = False
     defect_radius: float | None = None
@@ -65,6 +68,7 @@ class Analysis:
     frame_interval: str | None = None
     plots: Literal["png", "svg", "pdf"] | None = None
     centred: bool = False
+    helix_axis: str | None = None
 
     @property
     def tables(self) -> list[str]:
@@ -86,6 +90,8 @@ class Analysis:
         for name in ("band", "reach", "search_range"):
             check_length(f"--{name.replace('_', '-')}", getattr(self, name))
         check_reference(self.reference or 0)
+        if self.helix_axis is not None:
+            parse_axis(self.helix_axis, (1, 1, 1))
         if self.frame_interval is not None:
             parse_interval(self.frame_interval)
         if self.columns and not (self.compare or self.report or self.plots):
@@ -263,7 +269,14 @@ def _tables(
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     start: Reference = "axis" if analysis.reference is None else analysis.reference
     at = partial(part, progress)
-    yield "summary", summarize(flow, labels, by=analysis.by, reference=start, progress=at(0, 0.6))
+    if analysis.reference is not None or analysis.rose:
+        flow.geometry.require_plane("--rose" if analysis.rose else "--reference")
+    axis = None
+    if analysis.helix_axis is not None:
+        flow.geometry.require_volume("--helix-axis")
+        axis = parse_axis(analysis.helix_axis, flow.image_shape)
+    table = summarize(flow, labels, by=analysis.by, reference=start, axis=axis, progress=at(0, 0.6))
+    yield "summary", table
     if analysis.boundary:
         lengths = {"band": analysis.band, "max_distance": analysis.reach}
         yield "boundary", angle_to_boundary(flow, labels, **lengths, progress=at(0.6, 0.7))
@@ -311,6 +324,11 @@ def warnings_about(origins: Sequence[Origin], headers: Sequence[Header]) -> Iter
     settings = {one.replace(step=None) for one in physical} | {one.settings for one in in_pixels}
     if (len(settings) > 1 and not one_study) or len({one.relaxed for one in headers}) > 1:
         yield "These flows were not all made with the same settings; see the settings column."
+    volumes = [one for one in headers if one.geometry.lattice.ndim == 3]
+    if 0 < len(volumes) < len(headers):
+        yield "Some of these flows are of volumes and some of planes, whose orders do not compare."
+    if any(one.unit == PIXEL for one in volumes):
+        yield IN_CUBES
     if any(one.textures != headers[0].textures for one in headers):
         yield "These flows were not all made with the same patches."
     if len(units := {one.unit for one in headers}) > 1:

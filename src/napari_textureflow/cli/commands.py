@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from ..core.settings import LENGTHS, RELAXATION, Settings
+from ..core.settings import FOR_VOLUMES, LENGTHS, RELAXATION, Settings
 from .console import reporting
 from .options import (
     Format,
@@ -45,6 +45,14 @@ def estimate(
         bool | None,
         Option("--relax/--no-relax", help="Relax each flow too.", show_default=False),
     ] = None,
+    volume: Annotated[
+        bool | None,
+        Option(
+            "--volume/--planes",
+            help="Measure each z-stack as a volume. [default: planes]",
+            show_default=False,
+        ),
+    ] = None,
     patch: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="An image or .tpatch of the texture; once for each texture."),
@@ -63,7 +71,12 @@ def estimate(
     ] = None,
     pixel_size: Annotated[
         str | None,
-        Option(metavar="SIZE", help="0.5, or height x width as 0.5x0.25. Overrides the files'."),
+        Option(
+            "--pixel-size",
+            "--voxel-size",
+            metavar="SIZE",
+            help="0.5, or y and x as 0.5x0.25, or z, y and x as 2x0.5x0.5. Overrides the files'.",
+        ),
     ] = None,
     unit: Annotated[
         str | None, Option(help="The unit of --pixel-size and of the results, such as um.")
@@ -86,7 +99,7 @@ def estimate(
             raise ValueError("Give --patch or --patch-box, not both.")
         if period is not None and not (patches or patch_box):
             raise ValueError("--period describes a patch. Give --patch or --patch-box too.")
-        study = _study(settings, options, relax, pixel_size, unit)
+        study = _study(settings, options, relax, volume, pixel_size, unit)
         study = replace(study, box=patch_box, period=period).with_patches([*map(Source, patches)])
         destination = Destination(output, kind, overlay)
         also_read = [*patches, *filter(None, [settings])]
@@ -128,8 +141,15 @@ def summarize(
     ] = None,
     regions: Annotated[bool, Option("--regions", help="A row for each coherent region.")] = False,
     by: Annotated[
-        Literal["texture", "family"] | None,
-        Option(help="A row for each texture, or for each family of crossing fibres."),
+        Literal["texture", "family", "depth"] | None,
+        Option(help="A row for each texture, family of crossing fibres, or depth in a volume."),
+    ] = None,
+    helix_axis: Annotated[
+        str | None,
+        Option(
+            metavar="AXIS",
+            help="A volume's helix angle about z, y, x, or two voxels: 0,50,50,99,50,60.",
+        ),
     ] = None,
     boundary: Annotated[
         bool, Option("--boundary", help="Also TABLE-boundary.csv: angles to outlines and lines.")
@@ -233,6 +253,7 @@ def _study(
     settings: Path | None,
     options: dict[str, Any],
     relax: bool | None,
+    volume: bool | None,
     pixel_size: str | None,
     unit: str | None,
 ) -> "Study":
@@ -255,18 +276,21 @@ def _study(
         recipe,
         settings=overridden(recipe.settings, options),
         relax=recipe.relax if relax is None else relax,
+        volume=recipe.volume if volume is None else volume,
         unit=recipe.unit or unit,
         chosen_from=None if typed_lengths else recipe.chosen_from,
     )
     if not recipe.relax and (idle := given(options).keys() & RELAXATION):
         raise ValueError(f"--{min(idle).replace('_', '-')} bears on relaxation. Add --relax.")
+    if not recipe.volume and (idle := given(options).keys() & FOR_VOLUMES):
+        raise ValueError(f"--{min(idle).replace('_', '-')} bears on volumes. Add --volume.")
     physical = recipe.settings.lengths_in == "physical"
     other_unit = unit and unit != unit_symbol(recipe.unit or unit)
     if other_unit and ((physical and typed_lengths) or not pixel_size):
         raise ValueError(f"The settings file is in {recipe.unit}. Use that unit.")
     if pixel_size is None:
         return Study.of(recipe)
-    sides = checked_pixel_size(parse_pixel_size(pixel_size))
+    sides = checked_pixel_size(parse_pixel_size(pixel_size), 3 if recipe.volume else 2)
     return Study(recipe, Calibration(sides, unit or recipe.unit or "unit"))
 
 

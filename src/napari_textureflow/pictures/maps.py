@@ -22,7 +22,7 @@ from ..core.lattice import Lattice
 from ..core.progress import Progress, silent
 from ..core.shapes import split_rings
 from .backdrop import brightness, display_range, shrink
-from .colours import NEGATIVE, POSITIVE, angle_colours, angle_palette
+from .colours import NEGATIVE, POSITIVE, angle_palette
 from .curves import CIRCULAR
 from .figures import PRINT_FONT_SIZE
 from .strokes import stroke_length, strokes
@@ -75,8 +75,7 @@ def draw_image(
 
 def draw_vectors(axes: Axes, shown: Flow, inches: float) -> None:
     """Draw a thinned frame, coloured by angle, on an image that is this many inches wide."""
-    ends, angle, period = strokes(shown)
-    colours: Array = angle_colours(angle, period)
+    ends, colours, period = strokes(shown)
     points_per_pixel = 72 * inches / shown.image_shape[1] / shown.pixel_size[1] * shown.pixel_length
     width = float(np.clip(0.18 * stroke_length(shown) * points_per_pixel, 0.6, 2.5))
     lines = list(ends[..., ::-1])

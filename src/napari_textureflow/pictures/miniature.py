@@ -12,7 +12,8 @@ from ..core.arrays import AnyArray, Array
 from ..core.flow import Flow
 from ..core.progress import Progress, part, silent
 from .backdrop import brightness, shrink
-from .colours import angle_colours, to_bytes
+from .colours import to_bytes
+from .section import Section
 from .strokes import strokes, thin
 
 _SIDE = 320
@@ -25,13 +26,13 @@ def miniature(
     flow: Flow, channels: AnyArray | None, labels: Labels, progress: Progress = silent
 ) -> bytes:
     """A JPEG of the first frame's vectors and outlines, on what `channels_under` gives."""
-    first = (0,) * len(flow.frame_shape)
+    flow, channels, labels, _ = Section.of(flow, channels, labels)
     extent = np.multiply(flow.image_shape, flow.pixel_size)
     height, width = _OVERSAMPLING * np.ceil(_SIDE * extent / extent.max()).astype(int)
     zoom = np.divide((height, width), flow.image_shape)
     grey = np.zeros((1, 1), np.float32)
     if channels is not None:
-        plane = np.moveaxis(channels[(slice(None), *first)], 0, -1)
+        plane = np.moveaxis(channels, 0, -1)
         grey = brightness(
             shrink(plane, 2 * _OVERSAMPLING * _SIDE, part(progress, 0, 0.5))[0].mean(-1)
         )
@@ -43,15 +44,14 @@ def miniature(
 
     if isinstance(labels, Sequence):
         for shape in labels:
-            if shape.frame in (None, first):
-                corners = points(shape.corners())
-                pen.line(corners + corners[:2] * shape.closed, "white", _OVERSAMPLING)
+            corners = points(shape.corners())
+            pen.line(corners + corners[:2] * shape.closed, "white", _OVERSAMPLING)
     elif labels is not None:
-        edges = find_boundaries(_sampled(labels[(0,) * (labels.ndim - 2)], height, width))
+        edges = find_boundaries(_sampled(labels, height, width))
         picture.paste("white", mask=Image.fromarray(edges))
-    shown = thin(flow.frame(*first), count=_VECTORS).compute(progress=part(progress, 0.5, 1))
-    ends, angle, period = strokes(shown)
-    for line, colour in zip(ends, to_bytes(angle_colours(angle, period)).tolist(), strict=True):
+    shown = thin(flow, count=_VECTORS).compute(progress=part(progress, 0.5, 1))
+    ends, colours, _ = strokes(shown)
+    for line, colour in zip(ends, to_bytes(colours).tolist(), strict=True):
         pen.line(points(line), tuple(colour[:3]), _OVERSAMPLING + 1)
     file = io.BytesIO()
     picture.reduce(_OVERSAMPLING).save(file, "JPEG", quality=80, subsampling=0)

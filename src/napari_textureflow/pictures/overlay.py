@@ -12,6 +12,7 @@ from ..core.progress import Progress, part, silent
 from .backdrop import channels_under
 from .figures import draw_wheel, save_figure
 from .maps import draw_image, draw_vectors
+from .section import Section
 from .strokes import thin
 
 _DPI = 150
@@ -32,6 +33,7 @@ def save_overlay(
     """Draw the first frame's vectors, coloured by angle, on their image, with a legend and scale.
 
     The picture's size is the same whatever the image's, and lazy input is never loaded whole.
+    Of a volume, it shows the middle slice.
 
     Parameters
     ----------
@@ -51,7 +53,9 @@ def save_overlay(
     >>> from napari_textureflow.pictures.overlay import save_overlay
     >>> save_overlay("vectors.png", Flow.from_angles([[0, 30], [60, 90]], step=8))
     """
-    flow.geometry.require_plane("An overlay")
+    channels = None if image is None else channels_under(flow, image, channel_axis, channel_names)
+    in_space = flow.is_volume
+    flow, channels, *_ = Section.of(flow, channels, None)
     height, width = np.multiply(flow.image_shape, flow.pixel_size)
     picture = _PICTURE_INCHES * np.array([width, height]) / max(width, height)
     periods = sorted({texture.period for texture in flow.textures})
@@ -59,18 +63,14 @@ def save_overlay(
     figure = Figure(figsize=size, facecolor="black")
 
     axes = figure.add_axes((0, 0, picture[0] / size[0], 1))
-    first, channels = (0,) * len(flow.frame_shape), None
-    if image is not None:
-        channels = channels_under(flow, image, channel_axis, channel_names)[(slice(None), *first)]
     # Grey and dimmed, so that every colour in the picture is an angle.
     draw_image(
         axes, flow, channels, dimming=_DIMMING, font_size=10, progress=part(progress, 0, 0.5)
     )
-    draw_vectors(
-        axes, thin(flow.frame(*first)).compute(progress=part(progress, 0.5, 1)), picture[0]
-    )
+    draw_vectors(axes, thin(flow).compute(progress=part(progress, 0.5, 1)), picture[0])
 
     wide, tall = np.divide(_LEGEND_INCHES, size)
     for place, period in enumerate(periods, start=1):
-        draw_wheel(figure.add_axes((1 - wide, 1 - place * tall, wide, tall)), period, "white")
+        legend = figure.add_axes((1 - wide, 1 - place * tall, wide, tall))
+        draw_wheel(legend, period, "white", in_space=in_space)
     save_figure(figure, path, dpi=_DPI)

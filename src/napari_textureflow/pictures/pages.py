@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure, SubFigure
 
 from ..analysis.boundary import angle_to_boundary, map_boundary_angle
 from ..analysis.columns import heading, unit_of
-from ..analysis.labels import Labels, labels_on
+from ..analysis.labels import Labels
 from ..analysis.painting import paint_regions
 from ..analysis.timeline import main_axis
 from ..analysis.weights import flow_period
@@ -23,6 +24,7 @@ from ..core.progress import Progress, part, silent
 from .backdrop import channels_under
 from .curves import draw_counts, draw_histogram, draw_profile, draw_trend, frame_columns
 from .figures import PAGE_INCHES, PRINT_FONT_SIZE, save_figure
+from .hemisphere import direction_density, draw_directions
 from .maps import (
     column_colours,
     draw_defects,
@@ -33,6 +35,7 @@ from .maps import (
     draw_vectors,
 )
 from .plots import draw_distribution
+from .section import Section
 from .strokes import thin
 
 #: From along a boundary to across it.
@@ -86,8 +89,19 @@ class Page:
         """The vectors, beside the rose and histogram of one region of `angle_distribution`."""
         figure, axes, plot = self._begin(dimming=0.55, ratio=1.4)
         draw_vectors(axes, thin(self._plane, count=_VECTORS).compute(), PAGE_INCHES / 2.4)
-        draw_outlines(axes, self.flow, self._labels)
+        draw_outlines(axes, self._plane, self._labels)
         draw_distribution(plot, distribution, title=title, centred=centred, angle_label=angle_label)
+        save_figure(figure, path)
+
+    def save_directions(self, path: str | Path, label: Hashable = None, *, title: str = "") -> None:
+        """A volume's middle slice, beside the equal-area plot of one `label`, or of all regions."""
+        self.flow.geometry.require_volume("An equal-area plot")
+        figure, axes, plot = self._begin(dimming=0.55, ratio=1.3)
+        draw_vectors(axes, thin(self._plane, count=_VECTORS).compute(), PAGE_INCHES / 2.3)
+        draw_outlines(axes, self._plane, self._labels)
+        axes.set_title(self._section.caption, size=PRINT_FONT_SIZE)
+        density = direction_density(self.flow, self.labels, self._index, label)
+        draw_directions(plot, density, title=title)
         save_figure(figure, path)
 
     def save_boundary(
@@ -134,7 +148,7 @@ class Page:
         rows = summary[summary["frame"] == self.frame]
         painted = paint_regions(self._plane, self._labels, rows.assign(frame=0), column)
         draw_map(axes, *painted, heading(column, summary), *column_colours(summary, column))
-        draw_outlines(axes, self.flow, self._labels)
+        draw_outlines(axes, self._plane, self._labels)
         draw_histogram(plot, rows, column)
         save_figure(figure, path)
 
@@ -150,7 +164,7 @@ class Page:
         """The regions, beside a column of their `summarize` against time, depth or frame."""
         figure, axes, plot = self._begin(ratio=1.3)
         axes.set_title(self._moment(summary), size=PRINT_FONT_SIZE, parse_math=False)
-        draw_outlines(axes, self.flow, self._labels)
+        draw_outlines(axes, self._plane, self._labels)
         draw_trend(plot, summary, column, against=against, selected=selected)
         save_figure(figure, path)
 
@@ -160,16 +174,25 @@ class Page:
             raise ValueError(f"This flow has no frame {self.frame}.")
         return tuple(map(int, np.unravel_index(self.frame, self.flow.frame_shape)))
 
+    @cached_property
+    def _section(self) -> Section:
+        channels = None
+        if self.image is not None:
+            channels = channels_under(self.flow, self.image, self.channel_axis, self.channel_names)
+        return Section.of(self.flow, channels, self.labels, self._index)
+
     @property
     def _plane(self) -> Flow:
-        return self.flow.frame(*self._index)
+        return self._section.flow
 
     @property
     def _labels(self) -> Labels:
-        return labels_on(self.labels, self._index)
+        return self._section.labels
 
     def _moment(self, table: pd.DataFrame) -> str:
         """When and how deep the frame is."""
+        if self.flow.is_volume:
+            return self._section.caption
         row = table[table["frame"] == self.frame]
         names = frame_columns(table) if len(row) else []
         words = (f"{name} {row[name].iloc[0]:g} {unit_of(name, table)}".strip() for name in names)
@@ -180,9 +203,6 @@ class Page:
         figure = Figure((PAGE_INCHES, _HEIGHT), layout="constrained")
         grid = figure.add_gridspec(1, 2, width_ratios=(1, ratio))
         left, right = map(figure.add_subfigure, (grid[0], grid[1]))
-        axes, channels = left.add_subplot(), None
-        if self.image is not None:
-            channels = channels_under(self.flow, self.image, self.channel_axis, self.channel_names)
-            channels = channels[(slice(None), *self._index)]
-        draw_image(axes, self.flow, channels, dimming=dimming)
+        axes = left.add_subplot()
+        draw_image(axes, self._plane, self._section.channels, dimming=dimming)
         return figure, axes, right

@@ -57,10 +57,12 @@ def save_report(
         for one in compared
     ]
     periods = sorted({period for one in images for period in one.rows.get("period", [AXIAL])})
+    in_space = any("mean_azimuth" in one.rows for one in images)
     page = environment.get_template("report.html.jinja").render(
         sections=sections,
         images=[(one, [_mean(one.rows, each) for each in compared]) for one in images],
-        wheels=[_wheel(period) for period in periods],
+        wheels=[_wheel(period, in_space) for period in periods],
+        in_space=in_space,
         methods=methods,
         warnings=warnings,
     )
@@ -75,9 +77,9 @@ def _mean(rows: pd.DataFrame, like: Observations) -> float:
     return float(Observations.of(rows, like.column, period=like.period).means["value"].mean())
 
 
-def _wheel(period: float) -> bytes:
+def _wheel(period: float, in_space: bool) -> bytes:
     figure = Figure((1.3, 1.3))
-    draw_wheel(figure.add_axes((0, 0, 1, 1)), period)
+    draw_wheel(figure.add_axes((0, 0, 1, 1)), period, in_space=in_space)
     return _png(figure)
 
 

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from ..core.angles import to_vector
-from ..core.arrays import Array
+from ..core.angles import AXIAL, to_vector
+from ..core.arrays import AnyArray, Array
 from ..core.flow import Flow
+from .colours import direction_colours
 
 #: A part of an image: top, left, bottom and right, in image pixels.
 View = tuple[float, float, float, float]
@@ -61,6 +62,15 @@ def thin_volume(flow: Flow, first: Array, last: Array, count: float) -> Flow:
     return flow.crop(rows, cols, planes)
 
 
+def labels_at(labels: AnyArray, flow: Flow, part: Flow) -> Array:
+    """Labels on the voxels or on the points of one frame, at the points of a `part` of it."""
+    is_on_voxels = labels.shape == flow.image_shape
+    for axis, voxels in enumerate(part.lattice.nearest_pixels(flow.image_shape)):
+        points = np.rint(flow.lattice.index(axis, part.lattice.along(axis))).astype(int)
+        labels = np.take(labels, voxels if is_on_voxels else points, axis)
+    return np.asarray(labels)
+
+
 def foreshortened(projected: Array) -> Array:
     """Unit vectors as projected on a slice. One that stands upright on it is left as a dot."""
     length = np.linalg.norm(projected, axis=-1, keepdims=True)
@@ -73,18 +83,22 @@ def stroke_length(shown: Flow) -> float:
 
 
 def strokes(shown: Flow) -> tuple[Array, Array, Array]:
-    """The ends ``(n, 2, 2)`` in image rows and columns, the angle and the period of each vector.
+    """The ends ``(n, 2, 2)`` in image rows and columns, the colour and the period of each vector.
 
-    `shown` is one frame in memory. Every overlapping direction is included.
+    `shown` is one frame in memory. Every overlapping direction is included. In a volume's
+    `Section`, vectors are projected.
     """
     found = []
     for direction in shown.directions:
         known = np.isfinite(direction.angle)
         periods = np.broadcast_to(direction.periods, known.shape)
-        found.append((shown.positions[known], direction.angle[known], periods[known]))
-    centre, angle, period = (np.concatenate(column) for column in zip(*found, strict=True))
-    half = to_vector(angle, shown.pixel_size) * stroke_length(shown) / 2
-    return np.stack([centre - half, centre + half], axis=1), angle, period
+        rise = direction.fields.get("elevation", np.zeros((1, *known.shape)))[0]
+        found.append((shown.positions[known], direction.angle[known], rise[known], periods[known]))
+    centre, angle, rise, period = (np.concatenate(column) for column in zip(*found, strict=True))
+    lengths = foreshortened(np.cos(np.radians(rise))[:, None]) * stroke_length(shown)
+    half = to_vector(angle, shown.pixel_size) * lengths / 2
+    colours = direction_colours(angle * AXIAL / period, rise)
+    return np.stack([centre - half, centre + half], axis=1), colours, period
 
 
 def _every(stride: int, size: int, first: float, last: float) -> slice:

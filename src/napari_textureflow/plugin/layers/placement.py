@@ -255,6 +255,16 @@ class Placement:
         )
 
 
+def go_to_frame(viewer: ViewerModel, flow: Flow, number: int) -> None:
+    """Move the sliders to one of a flow's frames, as tables count them."""
+    placement, ndim = Placement.of_flow(flow), flow.lattice.ndim
+    frame = [*[0] * placement.ndim, *np.unravel_index(number, flow.frame_shape), *[0] * ndim]
+    there = placement.viewport_at(
+        np.ravel(frame[-placement.ndim : -2]).tolist(), Viewport.of(viewer)
+    )
+    viewer.dims.point = (*there.point[:-ndim], *viewer.dims.point[-ndim:])
+
+
 def is_placed(flow: Flow) -> bool:
     """Whether `flow` remembers the transform of a layer."""
     return _METADATA_KEY in flow.metadata

@@ -30,17 +30,16 @@ from ..layers.pixel_size import calibration_of, describe, voxel_size_of
 from ..layers.placement import Viewport
 from ..layers.record import FlowRecord
 from ..qt.jobs import explain
-from ..qt.widgets import Fold, Form, NarrowComboBox, row
+from ..qt.widgets import Fold, Form, row
 from .base import Panel
 from .estimation import Estimation
 from .layer_boxes import ImageBox, LayerBox
 from .live import PREVIEW_PIXELS, LivePreview
 from .result import Result, ResultBox, disk_button, pointing_to_disk
-from .settings_form import PixelSizeBox, SettingsForm
+from .settings_form import PixelSizeBox, SettingsForm, structure_box
 
 _WITH_PATCH = ("method", "everywhere", "min_scale", "max_scale", "ring_radius")
 _WITHOUT_PATCH = ("mode", "fibre_size", "window", "narrowest_window")
-_KINDS = [("planes", None), ("a volume of fibres", "fibres"), ("a volume of sheets", "sheets")]
 _IN_CUBES = (
     "No voxel size is known, so the voxels were taken for cubes. If the planes are farther apart "
     "than the pixels, the directions are wrong: type Voxel size under Settings."
@@ -120,12 +119,7 @@ class EstimateFlow(Panel):
         viewer = self.viewer
         self.image = ImageBox(viewer, "The image to measure.")
         self.image.changed.connect(self._on_image)
-        self.kind = NarrowComboBox(
-            label="Measure as",
-            choices=lambda _: _KINDS if getattr(self.image.layer, "ndim", 0) > 2 else _KINDS[:1],
-            tooltip="A volume's last slider is z, and its directions may leave the plane.\n"
-            "Sheets are measured by their normals.",
-        )
+        self.kind = structure_box(lambda: getattr(self.image.layer, "ndim", 0) > 2)
         self.kind.changed.connect(self._on_kind)
         self.patches = LayerBox(
             viewer,

@@ -1,6 +1,6 @@
 """Controls for `Settings`, whose defaults, limits and help all come from that model."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from ..layers.pixel_size import (
     known_voxel_size,
     layer_calibration,
 )
-from ..qt.widgets import Form
+from ..qt.widgets import Form, NarrowComboBox
 
 _CHANNELS = [("all", None), ("red", 0), ("green", 1), ("blue", 2), ("their sum", SUM)]
 #: The settings that are typed, since they are automatic while empty.
@@ -152,6 +152,18 @@ class PixelSizeBox(LineEdit):
     def _on_edit(self, text: str) -> None:
         if self._image is not None:
             self._image.metadata[TYPED_KEY] = text
+
+
+def structure_box(has_depth: Callable[[], bool] = lambda: True) -> NarrowComboBox:
+    """The choice between planes, whose value is None, and the structures of a volume."""
+    choices = [("planes", None)]
+    volumes = [(f"a volume of {one}", one) for one in _SCHEMA["structure"]["enum"]]
+    return NarrowComboBox(
+        label="Measure as",
+        choices=lambda _: choices + volumes * has_depth(),
+        tooltip="A volume's last slider is z, and its directions may leave the plane.\n"
+        "Sheets are measured by their normals.",
+    )
 
 
 def title(name: str) -> str:

@@ -16,6 +16,7 @@ from ...measure.channels import COLOURS, choice_of
 from ...recipe import Recipe
 from ..qt.jobs import BAD_INPUT, Worker
 from ..qt.widgets import Form, NarrowComboBox, debounced
+from .settings_form import structure_box
 from .study_run import Request
 
 _REST_MS = 300
@@ -30,6 +31,7 @@ class StudyForm(Form):
         self.channel = NarrowComboBox(
             choices=[("automatic", None)], label="Channel", tooltip="The channel to measure."
         )
+        self.kind = structure_box()
         self.regions = _path_box("Labels", "optional", f"A row for each cell or ROI.\n{_BY_NAME}")
         self.mask = _path_box("Masks", "optional", f"Measure only inside these.\n{_BY_NAME}")
         self.settings = _path_box(
@@ -37,8 +39,8 @@ class StudyForm(Form):
         )
         self.output = _path_box("Results", "beside the images", "Where the flows are kept.")
         self.relax = CheckBox(text="Relax each flow", tooltip="Remove noise, and fill small holes.")
-        boxes = self.folder, self.channel, self.regions, self.mask, self.settings, self.output
-        super().__init__(*boxes, self.relax)
+        boxes = self.folder, self.channel, self.kind, self.regions, self.mask, self.settings
+        super().__init__(*boxes, self.output, self.relax)
         self.worker = Worker(self.native)
         list_channels = debounced(self._list_channels, _REST_MS, self.native)
         for box in (self.folder, self.regions, self.mask):
@@ -49,7 +51,7 @@ class StudyForm(Form):
         """Fill in a study, and clear what was chosen for the last."""
         for box in (self.mask, self.settings, self.output):
             box.line_edit.value = ""
-        self.folder.value, self.regions.value = folder, labels
+        self.folder.value, self.regions.value, self.kind.value = folder, labels, None
         offer(self.channel, [(channel, channel)])
 
     def request(self) -> Request:
@@ -60,7 +62,9 @@ class StudyForm(Form):
             raise ValueError("These images have several channels. Choose the one to measure.")
         output = _path(self.output) or folder.with_name(f"{folder.name}-flows")
         paths = _path(self.regions), _path(self.mask), _path(self.settings)
-        return Request(folder, output, self.channel.value, *paths, self.relax.value)
+        return Request(
+            folder, output, self.channel.value, *paths, self.relax.value, self.kind.value
+        )
 
     def _list_channels(self) -> None:
         if (folder := _path(self.folder)) is None:
@@ -83,6 +87,7 @@ class StudyForm(Form):
             if path := _path(self.settings):
                 recipe = Recipe.load(path)
                 self.relax.value = recipe.relax
+                self.kind.value = recipe.settings.structure if recipe.volume else None
                 if recipe.settings.channel in self.channel.choices:
                     self.channel.value = recipe.settings.channel
 

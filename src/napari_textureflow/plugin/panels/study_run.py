@@ -31,13 +31,17 @@ class Request:
     mask: Path | None
     settings: Path | None
     relax: bool
+    #: "fibres" or "sheets" to measure volumes.
+    structure: str | None = None
 
     def study(self) -> Study:
         """The settings file's study, or the default one, with this channel and relaxation."""
         recipe = Recipe.load(self.settings) if self.settings else Recipe()
         if self.channel is not None:
             recipe = replace(recipe, settings=recipe.settings.replace(channel=self.channel))
-        return Study.of(replace(recipe, relax=self.relax))
+        if self.structure is not None:
+            recipe = replace(recipe, settings=recipe.settings.replace(structure=self.structure))
+        return Study.of(replace(recipe, relax=self.relax, volume=self.structure is not None))
 
 
 class StudyRun:

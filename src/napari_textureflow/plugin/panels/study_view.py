@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 from napari.utils.colormaps import DirectLabelColormap
@@ -19,7 +18,7 @@ from ...measure.channels import Channels
 from ..layers.opened import image_layers, region_layer
 from ..layers.origin import FILE_KEY
 from ..layers.outputs import flow_layers, show_flow, show_layers
-from ..layers.placement import LayerData, Placement, Viewport
+from ..layers.placement import LayerData, Placement, go_to_frame
 from ..qt.jobs import Runner
 
 
@@ -121,9 +120,7 @@ class StudyView:
 
     def _go_to_row(self, flow: Flow) -> None:
         if flow.frame_shape:
-            frame = np.ravel(np.unravel_index(self._row["frame"], flow.frame_shape)).tolist()
-            there = Placement.of_flow(flow).viewport_at(frame, Viewport.of(self.viewer))
-            self.viewer.dims.point = (*there.point[:-2], *self.viewer.dims.point[-2:])
+            go_to_frame(self.viewer, flow, self._row["frame"])
         for layer in self._outlines:
             if isinstance(layer, Labels):
                 layer.selected_label, layer.show_selected_label = self._row["label"], True

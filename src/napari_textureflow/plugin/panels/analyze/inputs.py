@@ -25,6 +25,7 @@ from ...layers.regions import (
     OUTLINE_COLOUR,
     full_resolution,
     label_image,
+    label_volume,
     outline_style,
     outlines,
     shape_labels,
@@ -53,7 +54,9 @@ class AnalysisInput:
     ) -> Self:
         """Read the `regions` layer, if there is one. Call this in the main thread."""
         labels: Labels = None
-        if isinstance(regions, Shapes):
+        if flow.is_volume and regions is not None:
+            labels = _voxel_labels(regions, flow, viewport)
+        elif isinstance(regions, Shapes):
             labels = _shapes(regions, flow, viewport, options.swap_sides)
         elif regions is not None:
             labels = _labels(regions, flow, viewport)
@@ -139,7 +142,7 @@ def region_layer_options(
         **Placement.of(flow_layer).last_axes(2).as_options(),
         "name": name,
         "ndim": 2,
-        **outline_style(image_shape),
+        **outline_style(image_shape[-2:]),
         "metadata": {_DRAWN_KEY: name},
     }
 
@@ -186,6 +189,17 @@ def _labels(layer: LabelsLayer, flow: Flow, viewport: Viewport) -> AnyArray:
         if values.shape == (*frames, *shape) and _coincide(source, placement):
             return values
     return label_image(layer, image, (*frames, *flow.image_shape), viewport)
+
+
+def _voxel_labels(layer: Layer, flow: Flow, viewport: Viewport) -> AnyArray:
+    image = Placement.of_flow(flow)
+    shape = (*(flow.frame_shape if layer.ndim > 3 else ()), *flow.image_shape)
+    if isinstance(layer, Shapes):
+        if not outlines(layer):
+            raise ValueError(f"Draw a rectangle, an ellipse or a polygon in “{layer.name}”.")
+    elif layer.data.shape == shape and _coincide(Placement.of(layer), image):
+        return full_resolution(layer)
+    return label_volume(layer, image, shape, viewport)
 
 
 def _coincide(source: Placement, other: Placement) -> bool:

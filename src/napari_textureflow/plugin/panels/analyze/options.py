@@ -21,6 +21,7 @@ class Options:
     radius: float | None = None
     search_range: float | None = None
     interval: str | None = None
+    axis: str | None = None
     swap_sides: bool = False
 
 
@@ -41,6 +42,12 @@ _BOXES = {
     ),
     "search_range": ("Search", "automatic", "The farthest that a defect moves between frames."),
     "interval": ("Interval", "not known", "The step between frames, such as 5 min or 2 µm."),
+    "axis": (
+        "Helix axis",
+        "none",
+        "Adds the helix angle about z, y or x through the middle of the volume,\n"
+        "or about two points (z y x) in voxels, such as 0 50 50, 99 50 60.",
+    ),
 }
 
 
@@ -82,7 +89,7 @@ class OptionBoxes:
 def _parsed(name: str, value: str | bool) -> Any:
     if isinstance(value, bool):
         return value
-    if not (text := value.strip()) or name == "interval":
+    if not (text := value.strip()) or name in ("interval", "axis"):
         return text or None
     if name == "reference" and text.lower() in ("axis", "long axis"):
         return "axis"

@@ -22,7 +22,7 @@ from ....pictures.pages import Page
 from ...layers.derived import image_of
 from ...layers.outputs import show_layers
 from ...layers.patches import is_patch_layer
-from ...layers.placement import TRANSFORM_EVENTS, LayerData, Placement, Viewport
+from ...layers.placement import TRANSFORM_EVENTS, LayerData, Placement, Viewport, go_to_frame
 from ...layers.record import FlowRecord
 from ...layers.regions import shape_labels
 from ...qt.jobs import Runner
@@ -148,7 +148,7 @@ class Analyze(Panel):
         self._clear()
         self._measured = self._inputs()
         with self.measuring.reporting():
-            self.flow.read(self.measuring, self._measure)
+            self.flow.read(self.measuring, self._measure, volumes=True)
 
     def stop(self) -> None:
         self.measuring.cancel()
@@ -173,7 +173,8 @@ class Analyze(Panel):
 
     def find_defects(self) -> None:
         """Show the defects as a table and as Points, and those of a film as Tracks too."""
-        flow = self._recorded_flow()
+        if flow := self._recorded_flow():
+            flow.geometry.require_plane("Finding defects")
         is_film = flow and math.prod(flow.frame_shape) > 1 and main_axis(flow).name != "depth"
         with self.measure.changed.blocked():
             self.measure.value = TRACKS if is_film else DEFECTS
@@ -259,7 +260,7 @@ class Analyze(Panel):
             self.regions.layer.mode = mode
 
         if self.can_add_shapes(partial(self._draw, name, mode, choose_table)):
-            self.flow.read(self.runner, begin)
+            self.flow.read(self.runner, begin, volumes=name == "regions")
 
     def _list_pictures(self) -> None:
         self.picture_menu.clear()
@@ -334,7 +335,8 @@ class Analyze(Panel):
         self.plots.present(None)
         flow, names = self._recorded_flow(), self.measure.value.options
         is_stack = flow is not None and math.prod(flow.frame_shape) > 1
-        self.boxes.use([name for name in names if is_stack or name not in _OF_STACKS])
+        unused = ["reference" if flow and flow.is_volume else "axis", *_OF_STACKS * (not is_stack)]
+        self.boxes.use([name for name in names if name not in unused])
         self.measure_button.hide()
         self.regions.enabled = self.measure.value.uses_regions
         self._exports.enabled = False
@@ -378,11 +380,7 @@ class Analyze(Panel):
     def _on_row(self, row: dict[str, Any]) -> None:
         self._region = row.get("label", self._region)
         if self._result and (flow := self._result.source.flow).frame_shape and "frame" in row:
-            frame = np.unravel_index(row["frame"], flow.frame_shape)
-            there = Placement.of_flow(flow).viewport_at(
-                np.ravel(frame).tolist(), Viewport.of(self.viewer)
-            )
-            self.viewer.dims.point = (*there.point[:-2], *self.viewer.dims.point[-2:])
+            go_to_frame(self.viewer, flow, row["frame"])
         self._show_selected()
 
     def _show_selected(self) -> None:
@@ -390,7 +388,8 @@ class Analyze(Panel):
         if (result := self._result) is None:
             return
         flow = result.source.flow
-        frame = Placement.of_flow(flow).nearest_frame(flow.frame_shape, Viewport.of(self.viewer))
+        placement, viewport = Placement.of_flow(flow), Viewport.of(self.viewer)
+        frame = placement.nearest_frame(flow.frame_shape, viewport, flow.lattice.ndim)
         self.plots.present((result, frame, self._region))
         number = np.ravel_multi_index(frame, flow.frame_shape) if frame else 0
         self.table.select(frame=number, label=self._region)

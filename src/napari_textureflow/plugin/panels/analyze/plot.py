@@ -14,6 +14,7 @@ from ....analysis.columns import measurements
 from ....analysis.weights import flow_period
 from ....core.progress import Progress
 from ....pictures.curves import draw_counts, draw_histogram, draw_profile, draw_trend, frame_columns
+from ....pictures.hemisphere import direction_density, draw_directions
 from ....pictures.pages import Page
 from ....pictures.plots import draw_distribution
 from ...qt.charts import FONT_SIZE, Chart
@@ -45,6 +46,12 @@ class TablePlot:
     def rows(self) -> pd.DataFrame:
         """The table's rows of this frame."""
         return self.measured.table[self.measured.table["frame"] == self.frame_number]
+
+    @property
+    def title(self) -> str:
+        """The region and the frame, in words."""
+        words = [f"Region {self.label}" if self.measured.source.has_regions else "Whole image"]
+        return ", ".join(words + ["frame " + ", ".join(map(str, self.frame))] * bool(self.frame))
 
     def draw(self, figure: Figure, ink: str, progress: Progress) -> None:
         """Fill the panel's `Chart`."""
@@ -82,12 +89,21 @@ class RosePlot(TablePlot):
     @property
     def _style(self) -> dict[str, Any]:
         source = self.measured.source
-        words = [f"Region {self.label}" if source.has_regions else "Whole image"]
-        if self.frame:
-            words.append("frame " + ", ".join(map(str, self.frame)))
         start = "long axis" if source.reference == "axis" else f"{source.reference:g}°"
         label = f"Angle from {start} (°)" if self.relative else "Angle (°)"
-        return {"title": ", ".join(words), "centred": self.centred, "angle_label": label}
+        return {"title": self.title, "centred": self.centred, "angle_label": label}
+
+
+class DirectionsPlot(TablePlot):
+    """The equal-area plot of the directions in one region of a volume."""
+
+    def draw(self, figure: Figure, ink: str, progress: Progress) -> None:
+        source = self.measured.source
+        density = direction_density(source.flow, source.labels, self.frame, self.label, progress)
+        draw_directions(figure, density, title=self.title, ink=ink, font_size=FONT_SIZE)
+
+    def save(self, path: Path, page: Page, progress: Progress) -> None:
+        page.save_directions(path, self.label, title=self.title)
 
 
 @dataclass(frozen=True)
@@ -149,6 +165,8 @@ Plots: TypeAlias = dict[str, Callable[..., TablePlot]]
 
 def roses(measured: Measured) -> Plots:
     """The roses of a table's regions. With a reference that the user gave, that one is first."""
+    if measured.source.flow.is_volume:
+        return {"Directions": DirectionsPlot}
     source, half = measured.source, flow_period(measured.source.flow) / 2
     plain: Plots = {
         "Rose": RosePlot,
@@ -163,7 +181,7 @@ def roses(measured: Measured) -> Plots:
 def summary_plots(measured: Measured) -> Plots:
     """A stack's trends, the roses, and the spread of a column over several regions."""
     table, plots = measured.table, Plots()
-    if table["frame"].nunique() > 1:
+    if table["frame"].nunique() > 1 or (measured.source.flow.is_volume and "depth" in table):
         plots = {f"Against {one}": partial(TrendPlot, against=one) for one in frame_columns(table)}
     plots |= roses(measured)
     return plots | {"Over regions": RegionsPlot} if measured.can_be_painted else plots

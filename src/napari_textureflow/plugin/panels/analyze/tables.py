@@ -13,6 +13,7 @@ from ....analysis.columns import short_unit
 from ....analysis.defects import find_defects
 from ....analysis.distribution import angle_distribution
 from ....analysis.faults import find_faults
+from ....analysis.orientation import parse_axis
 from ....analysis.summary import summarize
 from ....analysis.timeline import main_axis
 from ....analysis.tracks import count_defects, track_defects
@@ -55,11 +56,15 @@ def chosen_options(measured: Measured) -> dict[str, str]:
 
 
 def _summary(
-    source: AnalysisInput, progress: Progress, by: Literal["texture", "family"] | None = None
+    source: AnalysisInput,
+    progress: Progress,
+    by: Literal["texture", "family", "depth"] | None = None,
 ) -> Measured:
-    flow, labels = source.flow, source.labels
-    table = summarize(flow, labels, by=by, reference=source.reference, progress=progress)
-    return Measured(source, table, can_be_painted=by is None and source.has_regions)
+    flow, labels, text = source.flow, source.labels, source.options.axis
+    axis = parse_axis(text, flow.image_shape) if text else None
+    table = summarize(flow, labels, by=by, reference=source.reference, axis=axis, progress=progress)
+    can_be_painted = by is None and source.has_regions and not flow.is_volume
+    return Measured(source, table, can_be_painted=can_be_painted)
 
 
 def _distribution(source: AnalysisInput, progress: Progress) -> Measured:
@@ -69,6 +74,7 @@ def _distribution(source: AnalysisInput, progress: Progress) -> Measured:
 
 
 def _boundary(source: AnalysisInput, progress: Progress) -> Measured:
+    source.flow.geometry.require_plane("The angle to a boundary")
     flow, labels, options = source.flow, source.boundaries(), source.options
     table = angle_to_boundary(
         flow, labels, band=options.band, max_distance=options.reach, progress=progress
@@ -118,8 +124,11 @@ _NO_FLOW = "There is no flow here."
 _summary_kind = partial(
     TableKind,
     plots=summary_plots,
-    headline=("mean_angle", "order_parameter", "relative_angle", "alignment", "spread"),
-    options=("reference", "interval"),
+    headline=(
+        *("mean_angle", "order_parameter", "relative_angle", "alignment", "spread"),
+        *("helix_angle", "mean_azimuth", "mean_elevation"),
+    ),
+    options=("reference", "interval", "axis"),
 )
 _defect_kind = partial(
     TableKind,
@@ -151,6 +160,7 @@ TABLES = (
     SUMMARY,
     _summary_kind("Summary by texture", partial(_summary, by="texture"), _NO_REGIONS),
     _summary_kind("Summary by crossing family", partial(_summary, by="family"), _NO_FLOW),
+    _summary_kind("Volume by depth", partial(_summary, by="depth"), _NO_REGIONS),
     BOUNDARY,
     TableKind("Distribution of angles", _distribution, _NO_REGIONS, options=("reference",)),
     DEFECTS,
