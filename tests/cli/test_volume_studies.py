@@ -32,7 +32,8 @@ def test_a_study_of_volumes_is_compared_and_reported():
     report = Path("t-report.html").read_text(encoding="utf-8")
     assert report.count("image/jpeg") == 6
     assert "voxel size 1 by 0.5 by 0.5 µm" in report
-    run("summarize flows/a/0.tflow -o d.csv --by depth --plots png")
+    run("summarize flows/a/0.tflow -o d.csv --by depth --plots png --paraview")
+    assert Path("d-paraview/0.vti").exists()
     assert len(list(Path("d-plots").glob("*.png"))) == 2
 
 

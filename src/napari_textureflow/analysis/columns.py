@@ -129,7 +129,8 @@ def short_unit(unit: str) -> str:
 def heading(name: str, table: pd.DataFrame) -> str:
     """A column's name in words, with its unit: "Mean width (µm)"."""
     words, unit = name.replace("_", " "), unit_of(name, table)
-    return words[:1].upper() + words[1:] + (f" ({unit})" if unit else "")
+    words = name if name.startswith("a_") else words[:1].upper() + words[1:]  # a symbol, or words
+    return words + (f" ({unit})" if unit else "")
 
 
 def measurements(table: pd.DataFrame) -> list[str]:

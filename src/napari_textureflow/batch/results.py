@@ -56,7 +56,7 @@ class Destination:
         path = absolute(self.path)
         if not self.is_folder and len(sources) > 1:
             raise ValueError(f"There are {len(sources)} inputs. Give a folder as the output.")
-        like_a_file = path.is_file() or path.suffix.lower() in (".png", ".tif")
+        like_a_file = path.is_file() or path.suffix.lower() in (".png", ".tif", flows.VTK_SUFFIX)
         if self.is_folder and like_a_file and not path.is_dir():
             raise ValueError(f"The output must be a folder, or end in {', '.join(flows.SUFFIXES)}.")
         inputs = [*(source.path for source in sources), *also_read]

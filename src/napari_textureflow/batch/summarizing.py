@@ -69,6 +69,7 @@ class Analysis:
     plots: Literal["png", "svg", "pdf"] | None = None
     centred: bool = False
     helix_axis: str | None = None
+    paraview: bool = False
 
     @property
     def tables(self) -> list[str]:
@@ -300,6 +301,8 @@ def _exports(
         yield f"-orientationj/{name}-vectors.csv", partial(save_table, vectors)
         histogram = orientationj.distribution_table(flow)
         yield f"-orientationj/{name}-distribution.csv", partial(save_table, histogram)
+    if analysis.paraview:
+        yield f"-paraview/{name}{flows.VTK_SUFFIX}", flow.save
     if analysis.rose:
         from ..pictures.plots import save_distribution
 

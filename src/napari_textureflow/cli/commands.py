@@ -200,6 +200,9 @@ def summarize(
     orientationj: Annotated[
         bool, Option("--orientationj", help="Also OrientationJ's tables, in TABLE-orientationj/.")
     ] = False,
+    paraview: Annotated[
+        bool, Option("--paraview", help="Also each volume's flow as a .vti, in TABLE-paraview/.")
+    ] = False,
     compare: Annotated[
         bool,
         Option(

@@ -41,6 +41,7 @@ def vector_field_table(flow: Flow) -> pd.DataFrame:
     >>> table["Orientation"].tolist()
     [30.0, -60.0]
     """
+    flow.geometry.require_plane("OrientationJ's table")
     flow = flow.compute() if flow.is_lazy else flow
     angle, confidence, signal = map(_slices, (flow.angle, flow.confidence, flow.signal))
     number, row, col = points = np.nonzero(np.isfinite(angle))
@@ -84,6 +85,7 @@ def distribution_table(flow: Flow) -> pd.DataFrame:
     >>> table[table["Slice1"] > 0].to_dict("list")
     {'Orientation': [-59.5, 30.5], 'Slice1': [1, 2]}
     """
+    flow.geometry.require_plane("OrientationJ's table")
     orientation = _slices(np.where(flow.inferred, np.nan, _orientation(flow.angle)))
     counts = [np.histogram(plane, bins=180, range=(-90, 90))[0] for plane in orientation]
     if flow.is_lazy:
