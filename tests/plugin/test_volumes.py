@@ -126,7 +126,9 @@ def test_a_saved_volume_reopens_in_its_place(viewer, shown, tmp_path, ending):
     np.testing.assert_allclose(flow_of(opened).direction, flow_of(shown).direction, atol=1e-4)
 
 
-def test_edits_that_a_volume_cannot_follow_are_refused(shown):
+def test_edits_that_a_volume_cannot_follow_are_refused(viewer, qtbot, shown):
+    viewer.dims.ndisplay = 3
+    qtbot.waitUntil(lambda: len(shown.data) > 0)
     shown.scale = (3, 2, 0.5, 0.5)
     with pytest.raises(ValueError, match="changed shape"):
         flow_of(shown)
@@ -135,7 +137,9 @@ def test_edits_that_a_volume_cannot_follow_are_refused(shown):
         flow_of(shown)
 
 
-def test_analyze_gives_the_librarys_tables(viewer, qtbot, open_panel, press, shown):
+def test_analyze_gives_the_librarys_tables(
+    viewer, qtbot, open_panel, press, choose_file, tmp_path, shown
+):
     labels = np.ones((16, 32, 32), np.uint8)
     labels[8:, :, 16:] = 2
     panel = open_panel(Analyze)
@@ -147,5 +151,7 @@ def test_analyze_gives_the_librarys_tables(viewer, qtbot, open_panel, press, sho
     wanted = tf.summarize(flow_of(shown), labels, by="depth", axis=[(0, 0, -9), (5, 0, -9)])
     pd.testing.assert_frame_equal(panel.table.frame, wanted)
     assert {"Against depth", "Directions"} <= set(panel.plots.kind.choices)
+    panel.plots.kind.value, path = "Directions", choose_file(tmp_path / "directions.svg")
+    assert press(panel, panel.plot_button) == f"Saved {path.name}."
     for button in (panel.defects_button, panel.find_button, panel.boundary_button):
         assert "volume" in press(panel, button)

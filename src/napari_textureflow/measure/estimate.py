@@ -18,7 +18,7 @@ from .learning import Learner
 from .patch import Patch
 from .planes import measure_planes
 
-PixelSize: TypeAlias = float | tuple[float, float]
+PixelSize: TypeAlias = float | tuple[float, ...]
 Patches: TypeAlias = Patch | Array | Sequence[Patch | Array] | None
 
 _SHORTEST = 0.1  # in pixels; a shorter length is a mistaken unit

@@ -43,8 +43,8 @@ def direction_density(
     z, y, x = to_direction(sample.fields["angle"][kept], sample.fields["elevation"][kept])
     # Lambert's projection of the end that points to higher z.
     factor = np.where(z < 0, -1, 1) / np.sqrt(1 + abs(z))
-    places = np.clip([y * factor, x * factor], -1, 1)
-    counts = np.histogram2d(*places, _BINS, [(-1, 1)] * 2, weights=weights[kept])[0]
+    down, right = np.clip([y * factor, x * factor], -1, 1)
+    counts = np.histogram2d(down, right, _BINS, [(-1, 1)] * 2, weights=weights[kept])[0]
 
     azimuth, elevation = disc_directions(_BINS)
     centres = np.stack(to_direction(azimuth, np.nan_to_num(elevation)), axis=-1).astype(np.float32)

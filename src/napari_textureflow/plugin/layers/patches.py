@@ -95,7 +95,7 @@ class DrawnTexture:
     pixels: AnyArray
     #: The height and width of the image.
     shape: tuple[int, int]
-    pixel_size: tuple[float, float] | None
+    pixel_size: tuple[float, ...] | None
     #: In the image's frames and pixels.
     examples: tuple[Outline, ...]
     #: In degrees, if the user has fixed them. The direction is that in the first example.

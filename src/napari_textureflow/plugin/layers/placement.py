@@ -258,10 +258,9 @@ class Placement:
 def go_to_frame(viewer: ViewerModel, flow: Flow, number: int) -> None:
     """Move the sliders to one of a flow's frames, as tables count them."""
     placement, ndim = Placement.of_flow(flow), flow.lattice.ndim
-    frame = [*[0] * placement.ndim, *np.unravel_index(number, flow.frame_shape), *[0] * ndim]
-    there = placement.viewport_at(
-        np.ravel(frame[-placement.ndim : -2]).tolist(), Viewport.of(viewer)
-    )
+    frame = map(int, np.unravel_index(number, flow.frame_shape))
+    corner = [*[0] * placement.ndim, *frame, *[0] * ndim][-placement.ndim :]
+    there = placement.viewport_at(corner[:-2], Viewport.of(viewer))
     viewer.dims.point = (*there.point[:-ndim], *viewer.dims.point[-ndim:])
 
 

@@ -10,12 +10,14 @@ from ...core.angles import AXIAL, to_direction
 from ...core.arrays import AnyArray, Array, Floats
 from ...core.flow import Flow
 from ...pictures.colours import direction_colours
-from ...pictures.strokes import READABLE_COUNT, STROKE_SHARE, foreshortened, thin_volume
+from ...pictures.strokes import STROKE_SHARE, foreshortened, thin_volume
 from ...vectors import PLACES
 from .placement import Placement, Viewport
 
-#: In 3D, vectors lie behind one another, so fewer can be read, and they must be thinner.
-_COUNT_IN_3D, _GIRTH_IN_3D = 1500, 0.55
+#: Fewer than in a plane can be read, since in a slice most are foreshortened.
+_COUNT = 1500
+#: In 3D, vectors lie behind one another, so they must be thinner.
+_GIRTH_IN_3D = 0.55
 #: How far beyond the canvas a slice is drawn on each side, as a share of the canvas.
 _MARGIN = 0.2
 #: How far a vector and its rim reach from their point, in lengths of the vector.
@@ -60,11 +62,11 @@ class VolumeView:
 
     def thin(self, frame: Flow) -> Flow:
         """The points of one frame that get a vector."""
-        (first, last), count = self.box, float(READABLE_COUNT)
+        (first, last), count = self.box, float(_COUNT)
         if self._shown.all():
-            sample = thin_volume(frame, first, last, _COUNT_IN_3D)
+            sample = thin_volume(frame, first, last, _COUNT)
             share = 1.0 if frame.is_lazy else float(np.isfinite(sample.angle).mean())
-            count = _COUNT_IN_3D / max(share, _LEAST_SHARE)
+            count = _COUNT / max(share, _LEAST_SHARE)
         return self._inside(thin_volume(frame, first, last, count))
 
     def vectors(self, thinned: Flow, table: pd.DataFrame) -> Array:

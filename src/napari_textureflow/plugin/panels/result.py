@@ -185,5 +185,6 @@ def _describe(flow: Flow, share: float | None) -> str:
     factor, unit = (1.0, "px") if flow.unit == PIXEL else (flow.pixel_length, flow.unit)
     for name, length in flow.parameters.lengths.items():
         if name != "narrowest_window":
-            lines.append(f"{title(name)} {length * factor:.3g} {unit}")
+            rounded = float(f"{length * factor:.3g}")
+            lines.append(f"{title(name)} {rounded:g} {unit}")
     return "\n".join(lines)

@@ -65,17 +65,18 @@ class PictureInput:
     def of(cls, flow: Flow, name: str, image: Image | None, viewport: Viewport) -> Self:
         """Take the snapshot. Call this in the main thread."""
         placement = Placement.of_flow(flow)
-        frame = placement.nearest_frame(flow.frame_shape, viewport)
+        frame = placement.nearest_frame(flow.frame_shape, viewport, flow.lattice.ndim)
         place = flow, name, frame, placement.view_in(viewport)
         if image is None:
             return cls(*place)
         first = Placement.of(image).frame_in(
             placement.viewport_at([0] * (placement.ndim - 2), viewport)
         )
-        counts = ((1,) * len(first) + flow.frame_shape)[len(flow.frame_shape) :]
+        planes = (*flow.frame_shape, *flow.image_shape[:-2])
+        counts = ((1,) * len(first) + planes)[len(planes) :]
         frames = tuple(slice(start, start + n) for start, n in zip(first, counts, strict=True))
         pixels = as_dask(full_resolution(image))[frames]
-        shape = (*flow.frame_shape, *pixels.shape[len(first) :])
+        shape = (*planes, *pixels.shape[len(first) :])
         fits = pixels.size == math.prod(shape)
         return cls(*place, pixels.reshape(shape), image.rgb) if fits else cls(*place)
 
