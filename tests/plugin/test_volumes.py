@@ -155,3 +155,11 @@ def test_analyze_gives_the_librarys_tables(
     assert press(panel, panel.plot_button) == f"Saved {path.name}."
     for button in (panel.defects_button, panel.find_button, panel.boundary_button):
         assert "volume" in press(panel, button)
+
+
+def test_a_volume_that_is_opened_after_a_commands_flow_goes_under_it(viewer):
+    track_view(viewer)
+    flow = tf.Flow.from_directions(np.ones((4, 4, 4, 3)), step=2)
+    vectors = show_flow(viewer, flow_layers(flow.replace(pixel_size=VOXEL, unit="µm"), "flow"))
+    image = viewer.add_image(np.zeros((8, 8, 8)), **MICRONS)
+    assert (viewer.layers[0], viewer.layers[-1]) == (image, vectors)

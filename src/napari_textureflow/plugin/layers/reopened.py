@@ -54,7 +54,10 @@ def _put_under_its_flow(viewer: ViewerModel, image: Image) -> None:
         return
     for layer in layers:
         record = FlowRecord.of(layer)
-        if isinstance(layer, Vectors) and record and image_of(viewer, record.flow) is image:
+        if not (isinstance(layer, Vectors) and record):
+            continue
+        # A command's flow has no placement, and napari spells its unit in another way.
+        if image_of(viewer, Placement.of(layer).place(record.flow)) is image:
             lowest = min(map(layers.index, [layer, *labels_of(viewer, layer).values()]))
             with keeping_selection(viewer):
                 layers.move(layers.index(image), lowest)
