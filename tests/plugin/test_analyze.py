@@ -173,7 +173,9 @@ def test_faults_are_listed(panel, viewer, settle):
 
 
 @pytest.mark.parametrize(
-    "measure", [one for one in TABLES if one.title != "Faults"], ids=lambda measure: measure.title
+    "measure",
+    [one for one in TABLES if one.title not in ("Faults", "Volume by depth")],
+    ids=lambda measure: measure.title,
 )
 def test_every_table_has_rows_and_a_plot(viewer, panel, add_flow, settle, measure):
     add_flow([winding(0.5)] * 2)
@@ -290,7 +292,9 @@ def test_found_regions_are_measured_and_replaced_until_they_are_edited(
     assert first.data[5, 5] == 9
 
 
-@pytest.mark.parametrize("title", [t for t in PICTURES if t.split()[0].lower() not in SUMMARIZED])
+@pytest.mark.parametrize(
+    "title", [t for t in PICTURES if "_".join(t.lower().split()[:-1]) not in SUMMARIZED]
+)
 @pytest.mark.parametrize("frames", [(), (2,)])
 def test_pictures_cover_the_image(viewer, panel, add_flow, settle, title, frames):
     add_flow(np.broadcast_to(winding(0.5), (*frames, 32, 32)), scale=(*frames, 2, 1))

@@ -54,6 +54,7 @@ class EstimateFlow(Panel):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(napari_viewer)
         self._previewed: object = None
+        self._was_sample = False
         self.settings = SettingsForm(Settings.model_fields.keys() - {*RELAXATION, "structure"})
         self._make_inputs()
         self._make_buttons()
@@ -177,8 +178,10 @@ class EstimateFlow(Panel):
             self.patches.value = None
         self.kind.reset_choices()
         self.kind.visible = len(self.kind.choices) > 1
-        if self.kind.choices[-1] and image is not None and image.metadata.get(VOLUME_KEY):
-            self.kind.value = "fibres"
+        is_sample = bool(self.kind.choices[-1] and image.metadata.get(VOLUME_KEY))
+        if is_sample or self._was_sample:  # the sample's choice is not the user's, so it goes
+            self.kind.value = "fibres" if is_sample else None
+        self._was_sample = is_sample
         self._on_kind()
 
     @property
