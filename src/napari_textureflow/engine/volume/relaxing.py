@@ -32,6 +32,8 @@ _CLEARLY_OFF = 5e-3
 _ROUNDS = 4
 #: The support that fills a point. Beside a flat front it is 9 of 26, so fronts stay where they are.
 _FILLS = 0.38
+#: The vector of a point without a direction.
+_NONE = (f32(0), f32(0), f32(0))
 
 
 def relaxed_names(names: Iterable[str]) -> tuple[str, ...]:
@@ -122,7 +124,7 @@ def _judge(vectors: Floats, live: Array, start: int, stop: int, support: Floats)
             for y in range(1, live.shape[1] - 1):
                 for x in range(1, live.shape[2] - 1):
                     n = _vector(vectors, rank, z, y, x)
-                    if n != (0, 0, 0):
+                    if n != _NONE:
                         support[rank, z, y, x] = _support(vectors, live, z, y, x, n)
 
 
@@ -133,7 +135,7 @@ def _fill(vectors: Floats, live: Array, holes: Array, out: Floats) -> None:
         best = f32(_FILLS)
         for k in range(27):
             n = _vector(vectors, 0, z + k // 9 - 1, y + k // 3 % 3 - 1, x + k % 3 - 1)
-            support = _support(vectors, live, z, y, x, n) if n != (0, 0, 0) else f32(0)
+            support = _support(vectors, live, z, y, x, n) if n != _NONE else f32(0)
             if support > best:
                 best = support
                 out[hole, 0], out[hole, 1], out[hole, 2] = n
@@ -148,7 +150,7 @@ def _fit(vectors: Floats, live: Array, pitch: Floats, start: int, stop: int, out
             for y in range(1, live.shape[1] - 1):
                 for x in range(1, live.shape[2] - 1):
                     n = _vector(vectors, rank, z, y, x)
-                    if n == (0, 0, 0):
+                    if n == _NONE:
                         continue
                     support = _normal_equations(vectors, live, z, y, x, n, terms, normal)
                     _solve(normal)
