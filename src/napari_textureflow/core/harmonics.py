@@ -41,4 +41,4 @@ def of_angle(angle: Array) -> Array:
 def cosine_power(power: int, count: int = COUNT) -> Array:
     """The terms 0 to `count` of ``cos(t) ** (2 * power)`` as a series in ``cos(2 k t)``."""
     terms = [math.comb(2 * power, power + k) * (2 if k else 1) for k in range(count + 1)]
-    return np.array(terms, np.float32) / 4**power
+    return np.array([term / 4**power for term in terms], np.float32)
