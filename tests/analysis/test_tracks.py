@@ -72,3 +72,16 @@ def test_a_bad_interval_is_refused(film, interval):
 def test_one_image_has_no_tracks():
     with pytest.raises(ValueError, match="film"):
         tf.track_defects(uniform(0))
+
+
+def test_an_error_in_position_does_not_add_to_a_slow_speed():
+    jitter = np.random.default_rng(0).normal(0, 0.5, (24, 2))
+    places = [(20.5 + dy, 14.5 + 0.4 * time + dx, 0.5) for time, (dy, dx) in enumerate(jitter)]
+    film = tf.Flow.from_angles([winding((40, 40), one) for one in places])
+    assert tf.track_defects(film, radius=4)["speed"].mean() == pytest.approx(0.4, rel=0.15)
+
+
+def test_a_defect_that_speeds_up_is_not_smoothed():
+    time = np.arange(8)
+    film = tf.Flow.from_angles([winding((40, 70), (20.5, 15.5 + t**2 / 2, 0.5)) for t in time])
+    assert tf.track_defects(film)["speed"][1:-1].tolist() == pytest.approx(time[1:-1], abs=0.15)

@@ -90,7 +90,7 @@ _COLUMNS = {
     "fit": Column("", "1 for an ideal defect."),
     "radius": Column(_LENGTH, "The loop on which a defect had to show."),
     "track": Column("", "The same number for one defect in all its frames."),
-    "speed": Column(_SPEED, "From the defect's places in the frames before and after."),
+    "speed": Column(_SPEED, "From the defect's places before and after; farther if it is slow."),
     "heading": Column("°", "Where the defect is moving, counter-clockwise from the x axis."),
     "search_range": Column(_LENGTH, "The farthest that a defect could move between frames."),
     "positive": Column("", "The number of defects with a positive charge."),

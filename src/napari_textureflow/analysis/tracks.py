@@ -20,6 +20,8 @@ from .timeline import main_axis, with_frame_interval
 _MEMORY = 2
 #: The automatic search range is this many times the step that nine links in ten stay under.
 _USUAL_STEPS = 3
+#: A speed is taken over this many errors of position, which then add under 1% to it.
+_ERRORS = 20
 #: Gaps between fibres count as texture up to this radius, in units of `detail_size`.
 _GAP = 4
 
@@ -87,7 +89,9 @@ def track_defects(
     if search_range is None and len(table):
         search_range = _choose_range(flow, places, moments, kinds, table["radius"].iloc[0])
     track = _link(places, moments, kinds, search_range or 0)
-    velocity = _velocities(places, moments * axis.step, track)
+    # Jerky motion looks like error, but an error in position cannot exceed the defect's own size.
+    least = min(_ERRORS * _position_error(places, moments, track), 2 * table["radius"].max())
+    velocity = _velocities(places, moments * axis.step, track, least)
     speed = np.hypot(*velocity.T)
     table.insert(table.columns.get_loc("row"), "track", track)
     progress(1.0)
@@ -191,11 +195,33 @@ def _link(places: Array, moments: Array, kinds: Array, search_range: float) -> A
     return numbered
 
 
-def _velocities(places: Array, times: Array, tracks: Array) -> Array:
-    """Central differences along each track, one-sided at its ends; NaN if it has one point."""
+def _position_error(places: Array, moments: Array, tracks: Array) -> float:
+    """The deviation of a coordinate, from third differences, in which smooth motion cancels."""
+    order = np.argsort(tracks, kind="stable")
+    places, moments, tracks = places[order], moments[order], tracks[order]
+    unbroken = (tracks[3:] == tracks[:-3]) & (moments[3:] - moments[:-3] == 3)
+    jerks = np.diff(places, 3, axis=0)[unbroken]
+    return math.sqrt(np.mean(jerks**2) / 20) if len(jerks) else 0.0  # 20 = 1 + 9 + 9 + 1
+
+
+def _velocities(places: Array, times: Array, tracks: Array, least: float = 0.0) -> Array:
+    """Central differences along each track, one-sided at its ends; NaN if it has one point.
+
+    Each is widened until it should span the distance `least`, or holds the whole track.
+    """
     motion = pd.DataFrame(np.column_stack([places, times]))
-    after, before = (motion.groupby(tracks).shift(way).fillna(motion) for way in (-1, 1))
-    change = (after - before).to_numpy()
+    along = motion.groupby(tracks)
+    first, last = along.transform("first"), along.transform("last")
+
+    def across(reach: int) -> Array:
+        return np.array(along.shift(-reach).fillna(last) - along.shift(reach).fillna(first))
+
+    change, reach, short = across(1), 1, np.ones(len(motion), bool)
+    while short.any() and reach < np.bincount(tracks).max():
+        wider = across(reach := 2 * reach)
+        # Judged by the wider span, or those that error has lengthened would be the ones to stay.
+        short &= np.hypot(*wider[:, :2].T) * change[:, 2] < least * wider[:, 2]
+        change[short] = wider[short]
     velocities: Array = change[:, :2] / np.where(change[:, 2:] > 0, change[:, 2:], np.nan)
     return velocities
 
