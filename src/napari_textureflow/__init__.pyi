@@ -15,6 +15,7 @@ from .core.flow import Flow as Flow
 from .core.progress import Cancelled as Cancelled
 from .core.settings import Settings as Settings
 from .core.shapes import Shape as Shape
+from .io.tables import load_table as load_table
 from .measure.correct import Stroke as Stroke
 from .measure.correct import correct_flow as correct_flow
 from .measure.estimate import choose_settings as choose_settings

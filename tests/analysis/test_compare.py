@@ -10,6 +10,7 @@ from scipy import stats
 
 import napari_textureflow as tf
 from napari_textureflow.analysis.compare import Observations
+from napari_textureflow.io.tables import table_text
 
 
 def cells(random, conditions):
@@ -137,3 +138,24 @@ def test_several_pairs_are_adjusted_by_holms_method():
 def test_what_cannot_be_compared_is_refused(table, change, options, message):
     with pytest.raises(ValueError, match=message):
         tf.compare(change(table), **{"column": "value"} | options)
+
+
+def _saved_again(text):
+    yield text
+    yield text.replace(",", ";").replace(".", ",")
+    header, _, rows = text.partition("\n")
+    yield f"My study\n\n{header.replace('_', ' ').title()}\n,,,\n{rows},,,\n".replace(",", "\t")
+
+
+def test_a_table_that_was_saved_again_gives_the_same_test(tmp_path):
+    table = cells(np.random.default_rng(0), {"None": (4, 0, 3), "+drug": (4, 9, 6)})
+    table["file"] = table["file"].map(["1", "01", "001", "NA"].__getitem__)
+    path = tmp_path / "table.csv"
+    for text in _saved_again(table_text(table).replace("\r", "")):
+        path.write_text(text)
+        got = tf.compare(tf.load_table(path), "mean_angle")
+        pd.testing.assert_frame_equal(got, tf.compare(table, "mean_angle"))
+    with pytest.raises(ValueError, match="load_table"):
+        tf.compare(pd.read_csv(path), "mean_angle")
+    with pytest.raises(ValueError, match="holds text, such as 'dead'"):
+        tf.compare(table.assign(value=["dead", *table["value"][1:]]), "value")

@@ -24,6 +24,7 @@ _PARTS = ("texture", "family")
 #: Directions that have the table's period, and those that have their own.
 _DIRECTIONS = ("angle", "mean_angle", "azimuth", "mean_azimuth")
 _PERIODS = {"reference_angle": angles.AXIAL, "heading": 360.0}
+_LOAD = "tf.load_table(path) reads a CSV file with any separator, letter case or title."
 
 
 def compare(
@@ -42,7 +43,7 @@ def compare(
     ----------
     table : DataFrame
         What ``textureflow summarize`` wrote, or any table with a ``file`` column. An image is
-        named by ``folder``, ``file`` and ``scene`` together.
+        named by ``folder``, ``file`` and ``scene`` together. `load_table` reads a saved one.
     column : str, optional
         Any column of numbers. Rows without a finite value are left out, and counted as missing.
     by : str, optional
@@ -114,8 +115,10 @@ class Observations:
         period: float | None = None,
     ) -> Self:
         """Average `column` over each image, and then over each group. See `compare`."""
+        if not isinstance(table, pd.DataFrame):
+            raise TypeError(f"The table must be a DataFrame. {_LOAD}")
         by = by or ("condition" if "condition" in table else "folder")
-        table, per = table.reset_index(drop=True), None if per == "file" else per
+        table, per = table.dropna(how="all").reset_index(drop=True), None if per == "file" else per
         _check(table, column, by, per)
         period = _period(table, column) if period is None else period
         if not period > 0:
@@ -206,7 +209,10 @@ def describe(pair: pd.Series) -> str:
     if pair.note:
         return f"{start}. {pair.note}" if math.isfinite(pair.difference) else str(pair.note)
     adjusted = "" if pair.p_holm == pair.p_value else f" (Holm: {pair.p_holm:.2g})"
-    missing = f" {pair.missing_b} and {pair.missing_a} rows have no value."
+    missing = (
+        f" Rows with no value: {pair.missing_a} of {pair.condition_a}, "
+        f"{pair.missing_b} of {pair.condition_b}."
+    )
     return (
         f"{start} (95% CI {pair.ci_low:.3g} to {pair.ci_high:.3g}), "
         f"p = {pair.p_value:.2g}{adjusted}, n = {pair.n_b} and {pair.n_a} {pair.per}s."
@@ -214,12 +220,21 @@ def describe(pair: pd.Series) -> str:
 
 
 def _check(table: pd.DataFrame, column: str, by: str, per: str | None) -> None:
+    if table.empty:
+        raise ValueError("The table has no rows.")
     if column not in table or not pd.api.types.is_numeric_dtype(table[column]):
-        choices = ", ".join(measurements(table))
-        raise ValueError(f"The table has no column of numbers named {column!r}. It has: {choices}.")
+        if column in table:
+            words = table[column][pd.to_numeric(table[column], errors="coerce").isna()].dropna()
+            found = f"That one holds text, such as {[*words, *table[column]][0]!r}"
+        else:
+            found = "It has: " + ", ".join(measurements(table) or map(repr, table))
+        raise ValueError(f"The table has no column of numbers named {column!r}. {found}. {_LOAD}")
     for name, role in (("file", "image"), (by, "condition"), (per, per)):
         if name is not None and (name not in table or table[name].isna().any()):
-            raise ValueError(f"Each row must name its {role}, in a column {name!r}.")
+            raise ValueError(
+                f"Each row must name its {role}, in a column {name!r}. Remove any row of totals. "
+                'pandas reads names such as "None" and "NA" as empty; tf.load_table does not.'
+            )
     for name in _PARTS:
         if name in table and table[name].nunique() > 1:
             raise ValueError(f"Compare one {name} at a time: select its rows of the table.")

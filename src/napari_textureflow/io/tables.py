@@ -5,6 +5,7 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ _COMMA_ADVICE = (
     "Its comma may mark decimals or thousands. "
     "Save the table with one decimal mark throughout, and no thousands separator."
 )
+#: Names stay as they are written, even "007" or "None".
+_NAMES = ("file", "folder", "scene", "flow", "condition", "animal")
 _TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -35,6 +38,47 @@ def save_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: str | Path) -
             if number == 0 and not text.isascii():
                 file.write(codecs.BOM_UTF8)
             file.write(text.encode(errors="replace"))
+
+
+def load_table(path: str | Path) -> pd.DataFrame:
+    """Read a table of results, even one that a spreadsheet has saved again.
+
+    Parameters
+    ----------
+    path : str or Path
+        A CSV file with a ``file`` column, and ``condition``, ``folder`` or ``frame``. It may have
+        another separator, decimal commas, a title or empty rows.
+
+    Returns
+    -------
+    DataFrame
+        With its columns named in lower case, such as ``order_parameter``.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, napari_textureflow as tf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "table.csv")
+    ...     _ = path.write_text("File;Condition;Order parameter\\n007;None;0,5\\n")
+    ...     tf.load_table(path)
+      file condition  order_parameter
+    0  007      None              0.5
+    """
+    layouts = [("file", other) for other in ("condition", "folder", "frame")]
+    table = read_table(Path(path), layouts, _NAMES)
+    cells = table.cells
+    numeric = [name for name in cells if name not in _NAMES and _holds_numbers(cells[name])]
+    numbers = table.numbers(numeric)
+    parsed = {name: numbers[name] for name in cells[numeric].select_dtypes(exclude="number")}
+    return cells.assign(**parsed).reset_index(drop=True)
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    if pd.api.types.is_numeric_dtype(column):
+        return not pd.api.types.is_bool_dtype(column)
+    text = _tidy_numbers(column.dropna().map(str))
+    is_number = text.str.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?|-?inf|")
+    return bool(is_number.all()) and not column.map(type).eq(bool).any()
 
 
 def table_text(table: pd.DataFrame, separator: str = ",", *, header: bool = True) -> str:
@@ -51,6 +95,12 @@ def _as_text(cell: Any) -> Any:
         cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith(_FORMULA_STARTS)
     )
     return f"'{cell}" if formula else cell
+
+
+def _from_text(cell: str) -> str | None:
+    """What `_as_text` was given, without spaces around it."""
+    cell = cell.strip()
+    return (cell[1:] if _as_text(cell[1:]) == cell else cell) or None
 
 
 @dataclass(frozen=True)
@@ -103,8 +153,13 @@ def _has_decimal_comma(numbers: Iterable[Array], texts: Collection[pd.Series]) -
     )
 
 
-def read_table(path: Path, layouts: Sequence[Collection[str]]) -> TextTable:
-    """Read the table whose header has all the columns of one of the `layouts`."""
+def read_table(
+    path: Path, layouts: Sequence[Collection[str]], texts: Collection[str] = ()
+) -> TextTable:
+    """Read the table whose header has all the columns of one of the `layouts`.
+
+    The columns that are named in `texts` are never taken for numbers.
+    """
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise ValueError(f"{path} is in UTF-16, or is not text. Save it as CSV, in UTF-8.")
@@ -113,18 +168,21 @@ def read_table(path: Path, layouts: Sequence[Collection[str]]) -> TextTable:
     last_line = text.rpartition("\n")[2]
     if last_line.strip() and last_line.count(separator) < len(names) - 1:
         raise ValueError(f"{path} is cut short in its last line. Copy or save it again.")
+    read = partial(
+        pd.read_csv,
+        sep=separator,
+        names=range(len(names) + 1),  # one more, to see rows that are too long
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        index_col=False,
+        low_memory=False,
+    )
     try:
-        cells = pd.read_csv(
-            io.StringIO(text),
-            sep=separator,
-            names=range(len(names) + 1),  # one more, to see rows that are too long
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            index_col=False,
-            low_memory=False,
-        )
+        cells = read(io.StringIO(text))
     except pd.errors.ParserError as error:
         raise ValueError(f"{path} is not a regular table. {error}".strip()) from error
+    if places := [place for place, name in enumerate(names) if name in texts]:
+        cells[places] = read(io.StringIO(text), dtype=str, na_filter=False)[places].map(_from_text)
     cells.index += skipped + 2
     if (line := cells.pop(len(names)).first_valid_index()) is not None:
         raise ValueError(f"{path} is not a regular table: line {line} has too many cells.")
