@@ -192,3 +192,9 @@ def test_a_bad_stroke_is_refused(wrong, stroke, message):
 def test_arrays_of_a_wrong_shape_are_refused_at_once(wrong, change):
     with pytest.raises(ValueError, match=r"must have the shape|no field"):
         wrong.replace(fields=wrong.fields | change)
+
+
+@pytest.mark.parametrize("wrong_by", [78, 84, 90])
+def test_a_second_family_is_followed_only_if_it_fits_the_flow_around(wrong_by):
+    flow = with_fields(tf.Flow.from_angles(wrong_by * DISC), crossing=np.full(DISC.shape, 90))
+    assert angle_error(tf.correct_flow(flow, STROKE).angle, 0).max() < 0.1

@@ -158,9 +158,13 @@ class _Network:
         if self.crossing is not None:
             off = angles.difference(self.angle[nodes] + self.crossing[nodes], angle)
             is_near = abs(off) < self.tolerance[nodes]
-            # The second family was not sought on its own, so the stroke must be closer to it.
-            if 2 * np.count_nonzero(abs(off) < self.tolerance[nodes] / 2) > len(off):
-                angle = np.where(is_near, angle + off, angle)
+            crossed = np.where(is_near, angle + off, angle)
+            # The second family was not sought on its own, so it is only as good as the match was.
+            # The flow around the region tells; if there is none, the stroke must be close to it.
+            gain = self._continuity(nodes, crossed) - self._continuity(nodes, angle)
+            is_close = 2 * np.count_nonzero(abs(off) < self.tolerance[nodes] / 2) > len(off)
+            if gain > 0 or (gain == 0 and is_close):
+                angle = crossed
         return Choice(point, rank, np.where(agrees, self.angle[nodes], angle))
 
     @cached_property
@@ -206,6 +210,15 @@ class _Network:
         there = np.where(self.present[:, points], affinity.max(axis=0), 1)
         here = np.where(np.isfinite(angle), affinity.max(axis=1), 1)
         return np.asarray(np.minimum(there.min(axis=0), here.min(axis=0)))
+
+    def _continuity(self, nodes: Array, angle: Array) -> float:
+        """How well the flow around a region continues its `nodes`, were they at `angle`."""
+        place = np.full(self.size, -1)
+        place[nodes % self.size] = np.arange(len(nodes))
+        inner, outer = np.concatenate([self.pairs, self.pairs[::-1]], axis=1)
+        is_edge = (place[inner] >= 0) & (place[outer] < 0)
+        own = place[inner[is_edge]]
+        return float(self._likeness(nodes[own][None], angle[own][None], outer[is_edge]).sum())
 
     def _diffused(self, nodes: Array, sources: Array) -> Array:
         """The steady state of `sources` that spread along the links, and slowly fade."""
