@@ -107,6 +107,19 @@ def test_fibres_turn_with_their_direction_and_leave_with_their_region():
     assert tf.summarize(erased).order_parameter.item() > 0.9
 
 
+def test_a_trace_of_the_true_direction_does_not_hold_a_stroke_back():
+    trace = np.where((abs(ROWS - 30) < 2) & (abs(COLS - 30) < 7), TRUTH, np.nan)
+    flow = tf.correct_flow(tf.Flow.from_angles(TRUTH + 90 * DISC, trace), STROKE)
+    np.testing.assert_array_equal(flow.corrected, DISC)
+    assert angle_error(flow.angle, TRUTH).max() < 2
+
+
+def test_a_short_stroke_does_not_turn_a_whole_flow_to_match_its_specks():
+    specks = (ROWS % 10 < 3) & (COLS % 10 < 3)
+    flow = tf.correct_flow(tf.Flow.from_angles(90 * ~specks), tf.Stroke([(36, 24), (36, 36)]))
+    assert flow.corrected.sum() < 150
+
+
 def test_in_a_crossing_the_family_along_the_stroke_is_kept():
     second = np.where(DISC, TRUTH, np.nan)
     flow = tf.correct_flow(tf.Flow.from_angles(TRUTH + 70 * DISC, second), STROKE)

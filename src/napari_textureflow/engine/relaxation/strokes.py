@@ -32,6 +32,8 @@ _LEAST_SHARE = 1 / 3
 _GRIP = 0.1
 #: The diffusion is solved on about this many groups of directions.
 _GROUPS = 40_000
+#: Directions whose link is stronger than this are parts of one flow.
+_WELL_LINKED = 0.5
 #: The width of a stroke, in points.
 STROKE_WIDTH = 2.0
 
@@ -50,7 +52,7 @@ def carry_stroke(
     """What changes in a plane whose `points`, which all have a flow, must run at `tangent`.
 
     Where the stroke runs along one of several directions, that one is chosen. Where it runs along
-    none, the strongest is turned.
+    none, or one that leads nowhere, the strongest is turned.
     """
     network = _Network(fields, periods)
     rank, agrees = network.nearest(points, tangent)
@@ -59,17 +61,29 @@ def carry_stroke(
     pending = ~agrees | is_crossing[points]
     carried = np.zeros_like(pending)
     carried[pending] = network.in_long_runs(nodes[pending], agrees[pending])
-    turn = network.unstretched(nodes, tangent) - network.unstretched(nodes, network.angle[nodes])
 
     kept, angle = np.full(network.size, -1), np.full(network.size, np.nan)
     free = np.ones(network.size, bool)
     free[points[~pending]] = False
-    for seeds, allowed, turns in ((agrees, is_crossing, 0 * turn), (~agrees, True, turn)):
-        progress(0.0)
-        if (seeds := seeds & carried & free[points]).any():
-            region, turned = network.region(nodes[seeds], turns[seeds], free & allowed)
-            rank_of, point = np.divmod(region, network.size)
-            kept[point], angle[point], free[point] = rank_of, turned, False
+
+    def take(region: Array, turned: Array) -> None:
+        rank_of, point = np.divmod(region, network.size)
+        kept[point], angle[point], free[point] = rank_of, turned, False
+
+    progress(0.0)
+    if count := np.count_nonzero(chosen := carried & agrees):
+        region, own = network.region(nodes[chosen], np.zeros(count), free & is_crossing)
+        if len(region) >= 2 * count:
+            take(region, own)
+    turning = carried & ~agrees
+    if (kept < 0).all():  # any second direction is no family, but a trace of the flow around
+        against = ~agrees | (rank > 0)
+        turning[against] = network.in_long_runs(points[against], against[against])
+    progress(0.0)
+    if (turning := turning & free[points]).any():
+        seeds = points[turning]
+        own = network.unstretched(seeds, network.angle[seeds])
+        take(*network.region(seeds, network.unstretched(seeds, tangent[turning]) - own, free))
     # Under the stroke itself the flow follows it, whatever was carried there.
     strays = pending & ~(network.apart(points, angle[points], tangent) < 1)
     kept[points[strays]] = rank[strays]
@@ -192,6 +206,13 @@ class _Network:
         links = sparse.csr_array((weight, (one, other)), (len(self.angle),) * 2, dtype=np.float64)
         return links + links.T
 
+    @cached_property
+    def coherent_sizes(self) -> Array:
+        """For each point, how many strongest directions are well linked to its own."""
+        links = self.links[: self.size, : self.size] > _WELL_LINKED
+        part = csgraph.connected_components(links, directed=False)[1]
+        return np.asarray(np.bincount(part)[part])
+
     def _nodes(self, points: Array) -> Array:
         return np.arange(len(self.ranked))[:, None] * self.size + points
 
@@ -227,7 +248,7 @@ class _Network:
         side = math.ceil(math.sqrt(len(nodes) / _GROUPS))
         row, col = np.divmod(nodes % self.size, self.shape[1])
         block = row // side * self.shape[1] + col // side
-        inner = (block[links.row] == block[links.col]) & (links.data > 0.5)
+        inner = (block[links.row] == block[links.col]) & (links.data > _WELL_LINKED)
         joined = sparse.coo_array(
             (links.data[inner], (links.row[inner], links.col[inner])), links.shape
         )
@@ -250,7 +271,9 @@ class _Network:
         enters, leaves, own = place[inner], place[outer], self._nodes(inner)
         before = self._likeness(own, self.angle[own], outer)
         lost = before - self._likeness(nodes[enters][None], angle[enters][None], outer)
-        change = np.bincount(enters, lost, count + 1) - np.bincount(leaves, lost, count + 1)
+        # The smaller part yields: a region gains nothing by matching specks that it has outgrown.
+        ends = np.where(lost < 0, np.clip(self.coherent_sizes[outer], enters, leaves), leaves)
+        change = np.bincount(enters, lost, count + 1) - np.bincount(ends, lost, count + 1)
         inside = leaves < count
         one, other = nodes[enters[inside]], nodes[leaves[inside]]
         breaks = self._affinity(one, self.angle[one], other) == 0
