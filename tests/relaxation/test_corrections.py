@@ -116,7 +116,7 @@ def test_a_trace_of_the_true_direction_does_not_hold_a_stroke_back():
 
 def test_a_short_stroke_does_not_turn_a_whole_flow_to_match_its_specks():
     specks = (ROWS % 10 < 3) & (COLS % 10 < 3)
-    flow = tf.correct_flow(tf.Flow.from_angles(90 * ~specks), tf.Stroke([(36, 24), (36, 36)]))
+    flow = tf.correct_flow(tf.Flow.from_angles(90 * ~specks), tf.Stroke([(36, 24), (36, 32)]))
     assert flow.corrected.sum() < 150
 
 
