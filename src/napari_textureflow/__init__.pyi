@@ -1,3 +1,4 @@
+from . import samples as samples
 from .analysis.boundary import angle_to_boundary as angle_to_boundary
 from .analysis.boundary import map_boundary_angle as map_boundary_angle
 from .analysis.compare import compare as compare
