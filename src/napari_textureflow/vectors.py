@@ -136,6 +136,16 @@ def flow_from_vectors(
     Flow
         Of up to `MAX_POINTS` points. Those without a vector count as not measured.
 
+    Notes
+    -----
+    - A grid may have holes, rounded positions or a few strays.
+    - At one point, vectors within a twelfth of the period are averaged, unless their ``direction``
+      or ``texture`` differs.
+    - The lattice may have 50 million points over all frames, which also limits reopening a CSV.
+      Beyond the lattice of `like`, vectors may add a million points, or 100 for each if that is
+      more, and lie up to a million pixels from the origin. So a stray coordinate is refused at
+      once.
+
     Examples
     --------
     >>> from napari_textureflow.vectors import flow_from_vectors

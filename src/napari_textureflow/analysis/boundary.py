@@ -53,7 +53,7 @@ def angle_to_boundary(
     DataFrame
         A row for each frame, label and band. ``distance`` is negative inside a region, and to
         the right of a line as it was drawn. ``mean_angle`` is 0 along the boundary and 90 across
-        it. docs/analysis.md has the rest.
+        it. docs/reference/columns.md has the rest.
 
     Examples
     --------

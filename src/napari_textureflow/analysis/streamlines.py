@@ -42,6 +42,11 @@ def trace_streamlines(
     list of (n, 2) ndarray
         The rows and columns of each line, in image pixels.
 
+    Notes
+    -----
+    Each line is seeded one spacing from another, and stops at half a spacing from one, or at a turn
+    of over 35 degrees.
+
     References
     ----------
     .. [1] B. Jobard and W. Lefer, "Creating Evenly-Spaced Streamlines of Arbitrary Density",

@@ -71,7 +71,18 @@ def summarize(
     -------
     DataFrame
         A row for each frame and label, with lengths in the flow's unit. What cannot be measured in
-        a region is NaN. docs/analysis.md defines the columns.
+        a region is NaN. docs/reference/columns.md defines the columns.
+
+    Notes
+    -----
+    - Each pixel of a region counts once, with the values of the lattice cell that it lies in, so a
+      label smaller than a cell gets that cell's values.
+    - A region with no signal, or none of a patch's texture, gets NaN for every statistic. Its area
+      and shares stay true.
+    - Open shapes are no regions. With only those, the summary is of the whole image.
+    - Another program's table of vectors does not give its image's size, so there the labels may
+      differ from the flow's size by less than a step. Pixels that a flow does not reach are
+      background.
 
     References
     ----------

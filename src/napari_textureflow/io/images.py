@@ -96,6 +96,43 @@ def read_image(path: str | Path, *, scene: str | None = None, lazy: bool = False
     ValueError
         If the file is damaged, or has several scenes and none of them is named.
 
+    Notes
+    -----
+    Axes:
+
+    - Axes of length 1 are dropped. Time and z are frames. The rows of a vertical section run along
+      z, and those of a kymograph along time.
+    - A Zarr array's axes go by their names. Without names, a last axis of 3 or 4 is colour.
+    - tifffile marks a stack of three or four planes as RGB unless it is told otherwise. Such a file
+      is read as frames; write ``metadata={"axes": "CYX"}`` and ``photometric="minisblack"`` for
+      channels.
+    - Pixels are taken as they are stored, as in napari: neither a JPEG's EXIF rotation nor a
+      NIfTI's affine is applied. A plane may have up to 1e11 pixels.
+    - The data bar that an FEI microscope's tags state becomes NaN, so that the image keeps its size
+      and its labels still fit. Mask any other bar yourself.
+
+    Channels:
+
+    - A photograph's are ``red``, ``green`` and ``blue``. A LIF's are named by their dye, or else
+      their display colour. The wavelengths of a spectral scan are channels. Channels that are each
+      in colour become grey.
+    - Alpha is a mask. The fourth sample of a TIFF is alpha only if it is marked so, and is opaque
+      in most places where it is not clear.
+    - A palette picture is read in its colours. Grey data under a lookup table, whose colours change
+      smoothly from each value to the next, is read by its values.
+
+    Units:
+
+    - A length that pint knows gets its usual symbol, so ``um`` and ``micron`` are ``µm``, and
+      converts to any other. Metres become ``µm``. Other units are kept as text.
+    - A print resolution is never a pixel size. Nor is an ImageJ calibration in inches, or in
+      centimetres at 1 pixel a centimetre or at a usual number of dots per inch.
+    - A kymograph has no pixel size, so its angles are in pixels.
+
+    Any file of an OME-TIFF in several opens as the whole, and is refused if one is missing. They
+    find each other by name, so do not rename them. If the one file that describes them is gone,
+    each of the others opens alone, with a warning.
+
     Examples
     --------
     >>> import numpy as np

@@ -61,6 +61,14 @@ def read_regions(
     ValueError
         If the file is damaged, or has no region on the image.
 
+    Notes
+    -----
+    - Each ROI or annotation is one region, with its holes and all its pieces. A spline is read as
+      the polygon of its nodes.
+    - Its label is its name, or else its class in QuPath, or else its number. A second ``cell`` on a
+      frame is ``cell (2)``.
+    - With two axes of frames, these must be time and then z.
+
     Examples
     --------
     >>> from roifile import ImagejRoi

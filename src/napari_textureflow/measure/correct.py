@@ -82,6 +82,19 @@ def correct_flow(flow: Flow, *corrections: Stroke | Shape, progress: Progress = 
     Flow
         With the changed points marked `corrected` or `erased`. Lazy if `flow` is.
 
+    Notes
+    -----
+    A stroke's effect depends on what lies under it:
+
+    - One direction, within 15 degrees of it: nothing changes.
+    - Several directions, one along it: the others are removed, with their fibres, throughout the
+      crossing.
+    - No direction along it, or only a trace: the region is turned, with its fibres, curvatures and
+      warp, and keeps its own detail. A measured direction within 15 degrees is taken instead, as is
+      a ``cross_angle`` that better continues the flow around.
+    - An erased region, for most of its length: that is filled with the stroke's direction.
+    - Signal without a direction: only those points take its direction. Background never does.
+
     Examples
     --------
     >>> import numpy as np, napari_textureflow as tf

@@ -70,6 +70,21 @@ def estimate_flow(
     Flow
         Lazy if the image or the mask is a Dask or Zarr array.
 
+    Notes
+    -----
+    - An image is at least 8 pixels a side. Its dtype, gain, offset, byte order and memory layout
+      make no difference.
+    - Without a `channel`, only a photograph is measured: a last axis of 3, or of 4 if the fourth is
+      opaque in most places where it is not clear, and no `channel_names`. Contrast in its hue
+      counts. With ``channel="sum"``, a patch in colour is still matched in three.
+    - No-data values far outside the image's range count as masked. A lone hot, dead or masked pixel
+      takes its neighbours' median, even if one pixel in a hundred is faulty.
+    - What a mask hides does not bear on the result, unless the mask traces single fibres, as
+      ``image > threshold`` does. One that is under 18 pixels wide on average (twice its area over
+      its outline) only picks the points to report.
+    - A pixel's sides may differ 20-fold. The finer axis is binned to match the coarser, since
+      unequal sharpness would favour one direction, so detail that only it resolves is not measured.
+
     References
     ----------
     .. [1] Tai, Brown and Tang (2007), on estimating texture flow from an example patch.

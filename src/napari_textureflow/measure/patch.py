@@ -42,6 +42,19 @@ class Patch:
     name : str, optional
         The texture's name in layers and tables.
 
+    Notes
+    -----
+    - A patch under 12 pixels across is refused, and so is a flat one: without its shading, it
+      varies by under two grey levels and 1.5% of its brightness, or correlates no further than the
+      next pixel. That covers clear sky, gradients and camera noise.
+    - A patch over 320 pixels across is shrunk as far as its detail allows, then cropped to its
+      middle.
+    - Patch and image are standardised separately, so gain and offset do not matter. In colour, the
+      mixture of channels that varies most in the patch is matched. If either is grey, brightness
+      is.
+    - Examples that are combined may differ in size by up to three times. Each is matched against
+      the first to align it, unless it has a `direction` of its own.
+
     Examples
     --------
     >>> import numpy as np, napari_textureflow as tf
