@@ -37,7 +37,7 @@ _LEAK = 0.03
 #: A point with less evidence than this at it lies in a gap, whatever a wide window says.
 _GAP = 0.02
 #: A point lies on a fibre if this length of one, in cells, is counted in each cell at it.
-_CROSSED = 0.1
+_CROSSED = 0.07
 #: A point lies among fibres if they cover this share of its neighbourhood, as at no outer rim.
 _AMONG = 0.55
 #: A band's votes count this many times less than the next finer one's: they are a quarter as
@@ -185,7 +185,9 @@ class Fibres:
             length = elements.length / np.float32(cells.step[0])
             strong = np.minimum(self._contrast[octave], 1) ** 2
             planes = np.concatenate([np.zeros((2, *cells.shape), np.float32), coverage])
-            add_harmonics(elements, elements.evidence * length, cells, planes[:1])
+            add_harmonics(
+                elements, elements.evidence * np.sqrt(elements.clarity) * length, cells, planes[:1]
+            )
             add_harmonics(elements, elements.evidence * strong, cells, planes[1:2])
             found += interpolate(per_area(planes, 1.25), cells, lattice)
         return found
