@@ -17,6 +17,7 @@ from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
 from .grids import Plane
 from .matching import Match
+from .poses import SIZE
 from .windows import FLAT
 
 #: The texture is present where its likeness is above this share of the patch's own.
@@ -32,11 +33,9 @@ _LOOKS, _RARE = 128, 1 / 32
 _NARROW, _WIDE = 2.0, 6.0
 #: Keeps the look of a blank place, or of a region that is hardly present, finite.
 _TRACE = 0.01
-#: Likenesses form two groups if parting them explains this share of their variance, at a threshold
-#: under the second number. Less than that is seen in one texture, as it recedes.
-_APART = (0.8, 0.8)
-#: Less is asked if nothing is known to be the texture, and most of what looks like it is worse.
-_FAIRLY_APART = (0.75, 0.9)
+#: Two textures meet at a step in likeness, which explains this share of its variance. One that
+#: recedes fades gradually. Less is asked of a patch from elsewhere, if the worse are the majority.
+_APART, _FAIRLY_APART = 0.85, 0.75
 
 _OPPONENTS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[9], [2], [6]])
 
@@ -94,40 +93,44 @@ class Look(NamedTuple):
         return np.where(np.isnan(sides), region, sides > 0)
 
 
-def find_extent(match: Match, look: Look) -> Array:
+def find_extent(match: Match, look: Look, largest_scale: float) -> Array:
     """Whether the texture is at each point of the look's grid.
 
     Its cores are the patch's place, and wherever the spectrum alone is like enough. They show how
     the texture can look, in any light. Elsewhere, the match and the likeness in look to the nearest
     core are added up, so the look decides as far as the texture fails to match even itself.
+
+    Each piece needs a core at no more than the `largest_scale` that is sought. A window that is
+    enlarged without limit holds a single edge in the end, and that fits any lines.
     """
     grid, own, anchored = match.warp.grid, match.own_likeness, match.anchored
     features, weights = look.at(grid), match.trust + np.float32(FLAT)
-    relative = match.likeness / own
-    whole = match.trust**3 + np.float32(1e-9)  # a window that is cut off matches worse
-    sums = local_mean(np.stack([relative * whole, whole]), grid, grid, _NARROW * grid.step[0])
-    smooth, sure = sums[0] / sums[1], anchored
+    relative, strict = match.likeness / own, match.strict.clip(0, 1)
+    typical, sure = ndimage.median_filter((relative + strict) / 2, int(2 * _NARROW + 1)), anchored
     if not anchored.any():  # the best matches stand in for the place where the patch was cut
-        merit = smooth * match.contrast**0.25
+        merit = typical * match.contrast**0.25
         sure = merit >= np.quantile(merit, 0.9)
     faint = _FAINT * np.median(match.surrounding[sure]) + FLAT
     seen = match.surrounding**2 / (match.surrounding**2 + faint**2)
-    cores = sure | (share(match.strict.clip(0, 1) * seen, weights, features, _NARROW) > _ENOUGH)
-    alike = np.maximum(_like_in_look(features, sure), _like_in_look(features, cores))
+    cores = sure | (share(strict * seen, weights, features, _NARROW) > _ENOUGH)
+    alike = _like_in_look(features, cores)
     evidence = (own * relative.clip(max=1) * seen + alike) / (own + 1) - _ENOUGH
-    lookalikes = smooth[(alike * weights > _ENOUGH) & ~anchored]
+    if groups := _groups(typical[(alike * weights > _ENOUGH) & ~anchored], anchored.any()):
+        # Another texture looks like this one, so the match must tell them apart.
+        worse, better = groups
+        evidence = np.minimum(evidence, (typical - worse) / (better - worse) - 0.5)
     # The evidence against is bounded as that for is, or every border would recede.
-    evidence = evidence.clip(_ENOUGH - 1)
-    if parting := _parting(lookalikes, anchored.any()):
-        # Another texture looks like this one, so only the match can tell them apart.
-        evidence = ((relative - parting) / (1 - parting)).clip(-1)
-    evidence = np.where(anchored, 1 - _ENOUGH, evidence).astype(np.float32)
-    maps = np.stack([share(evidence, weights, features, _WIDE), cores])
-    evidence, cores = local_mean(maps, grid, look.grid, grid.step[0] / 2)
-    present = _with_any(evidence > 0, cores > 0.5)
+    evidence = np.where(anchored, 1 - _ENOUGH, evidence.clip(_ENOUGH - 1)).astype(np.float32)
+    cores &= match.warp.planes[SIZE, ..., 0] <= np.log(largest_scale)
+    evidence = share(evidence, weights, features, _WIDE)
+    evidence = local_mean(evidence, grid, look.grid, grid.step[0] / 2)
+    # Overlapping windows repeat one chance match, so a core must fill a window's middle.
+    broad = local_mean(cores.astype(np.float32), grid, look.grid, look.width / 4) > 0.5
+    sure = local_mean(sure.astype(np.float32), grid, look.grid, grid.step[0] / 2) > 0.5
+    present = _with_any(evidence > 0, broad | sure)
     # A hole must be clear too: somewhere, only half as like the patch as is enough.
     present = ~_with_any(~present, (evidence < -_ENOUGH / 2) | (look.contrast < FLAT))
-    return look.outline(look.outline(present))
+    return look.outline(present)
 
 
 def _like_in_look(features: Floats, known: Array) -> Floats:
@@ -139,15 +142,17 @@ def _like_in_look(features: Floats, known: Array) -> Floats:
     return alike
 
 
-def _parting(relative: Floats, anchored: bool | np.bool_) -> float:
-    """Otsu's threshold between two groups of likenesses, or 0 if they are not clearly two."""
-    if len(relative) < 2:
-        return 0.0
-    ranked, below = np.sort(relative) - relative.mean(), np.arange(1.0, len(relative))
-    between = np.cumsum(ranked)[:-1] ** 2 / (below * below[::-1])
-    apart, most = _APART if anchored or between.argmax() < len(relative) / 2 else _FAIRLY_APART
-    parting = float(ranked[between.argmax()] + relative.mean())
-    return max(parting, _ENOUGH) if between.max() > apart * ranked.var() and parting < most else 0.0
+def _groups(values: Floats, anchored: bool | np.bool_) -> tuple[float, float] | None:
+    """The means of the worse and the better group of likenesses (Otsu), if they are clearly two."""
+    if len(values) < 2:
+        return None
+    ranked, below = np.sort(values), np.arange(1.0, len(values))
+    between = np.cumsum(ranked - ranked.mean())[:-1] ** 2 / (below * below[::-1])
+    worse, better = np.split(ranked, [between.argmax() + 1])
+    apart = _APART if anchored or len(worse) < len(better) else _FAIRLY_APART
+    if between.max() <= apart * ranked.var() or worse.mean() > (1 + _ENOUGH) / 2 * better.mean():
+        return None
+    return float(worse.mean()), float(better.mean())
 
 
 def _with_any(region: Array, marks: Array) -> Array:

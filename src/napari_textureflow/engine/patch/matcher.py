@@ -104,7 +104,7 @@ class Matcher:
         look = Look.of(tile.pixels, plane, plane.grid(search.pitch / 2), search.width)
         grid, present = match.warp.grid, np.ones(look.grid.shape, bool)
         if not self.parameters.everywhere:
-            present = find_extent(match, look)
+            present = find_extent(match, look, search.scales[1])
         maps = np.stack([present, look.contrast])
         present, detail = local_mean(maps, look.grid, lattice, 0.7 * look.grid.step[0])
         maps = np.stack([match.contrast, match.margin / match.own_likeness, match.anchored])
