@@ -58,7 +58,7 @@ def sample_volume(volume: Image, count: int, progress: Progress) -> list[Crop]:
 
     cores = list(itertools.product(*map(along, volume.shape)))
     crops = []
-    for core in _with_content(volume, cores, count, _CORES, 2, progress):
+    for core in _with_content(volume, cores, count, _CORES, 1, progress):
         # As much on either side, so that the cube stays in the middle.
         room = [min(_AROUND, s.start, n - s.stop) for s, n in zip(core, volume.shape, strict=True)]
         crops.append(tuple(slice(s.start - n, s.stop + n) for s, n in zip(core, room, strict=True)))

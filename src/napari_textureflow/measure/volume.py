@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..compute.levels import Levels
+from ..compute.padding import mask_padding
 from ..compute.tiled import TiledJob
 from ..compute.tiles import Partition, Tile, Tiling
 from ..core.arrays import AnyArray, Array, Fields, Floats
@@ -165,7 +166,9 @@ class _Greys:
 
     def standardise(self, raw: Array, mask: Array | None) -> Floats:
         plane = _as_plane(raw, None if self.thin_mask else mask)
-        return self.levels.standardise(plane).reshape(raw.shape[1:])
+        voxels = self.levels.standardise(plane).reshape(raw.shape[1:])
+        mask_padding(voxels)
+        return voxels
 
 
 def _as_plane(raw: Array, mask: Array | None) -> Array:

@@ -14,13 +14,12 @@ import numpy as np
 from scipy import fft, ndimage
 
 from ...compute.gaussian import local_mean
+from ...compute.padding import find_padding
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
 from .bank import FINEST, WHITE_ENERGY, radial_gain
 from .elements import NoiseFloor
 
-#: Resampling blends padding into this many pixels of the picture.
-_BLENDED = 2
 #: The widest seam that is bridged, in pixels.
 _THIN = 3
 #: How many frequencies of a row profile are averaged, to tell scan lines from stripes.
@@ -169,7 +168,7 @@ def _without_drawings(pixels: Floats) -> Floats:
                 view[:, above : below + 1] = np.linspace(
                     view[:, above], view[:, below], below - above + 1, axis=1
                 )
-    if (padding := _padding(grey)) is not None:
+    if (padding := find_padding(grey)) is not None:
         pixels[:, padding] = np.nan
     return pixels
 
@@ -215,42 +214,3 @@ def _drawn_rows(plane: Floats) -> Array:
         if depth and shares[depth - 1] - shares[depth] > 0.5:
             marked[:depth] = True
     return np.asarray(drawn)
-
-
-def _padding(plane: Floats) -> Array | None:
-    """The pixels around a convex picture, such as a turned or a round one, that have one value."""
-    known = np.isfinite(plane)
-    rows, cols = np.flatnonzero(known.any(axis=1)), np.flatnonzero(known.any(axis=0))
-    if min(len(rows), len(cols)) < 4:
-        return None
-    corners = [
-        plane[np.ix_(down, across)]
-        for down in (rows[:2], rows[-2:])
-        for across in (cols[:2], cols[-2:])
-    ]
-    values = [corner[0, 0] for corner in corners if (corner == corner[0, 0]).all()]
-    if not values:
-        return None
-    inside = _convex_hull(known & ~np.isin(plane, values))
-    flat = np.count_nonzero(inside[:, 1:] & (np.diff(plane) == 0))
-    # A lone fibre on a blank ground is convex too, but small.
-    if inside.mean() < 0.1 or flat > 0.5 * inside.sum():
-        return None
-    return np.asarray(~ndimage.minimum_filter(inside, 2 * _BLENDED + 1))
-
-
-def _convex_hull(region: Array) -> Array:
-    from scipy.spatial import ConvexHull
-
-    rows, width = np.flatnonzero(region.any(axis=1)), region.shape[1]
-    if not len(rows):
-        return region
-    ends = region[rows].argmax(axis=1) - 0.5, width - 0.5 - region[rows, ::-1].argmax(axis=1)
-    points = [np.column_stack([rows + half, cols]) for cols in ends for half in (-0.5, 0.5)]
-    down, across, offset = ConvexHull(np.concatenate(points)).equations.T
-    reach = -(np.arange(len(region))[:, None] * down + offset) / np.where(
-        abs(across) < 1e-9, 1e-9, across
-    )
-    left = reach.max(axis=1, where=across <= -1e-9, initial=-np.inf, keepdims=True)
-    right = reach.min(axis=1, where=across > -1e-9, initial=np.inf, keepdims=True)
-    return np.asarray((np.arange(width) >= left) & (np.arange(width) <= right))

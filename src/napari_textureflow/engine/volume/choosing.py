@@ -118,7 +118,7 @@ def _shape(samples: Sequence[Floats], steps: Array, counts: Array, sheets: bool)
 
     def eigenvalues(sample: Floats) -> Floats:
         sides = np.minimum(sample.shape / steps, counts + 4.5).astype(int).clip(6) // 2 * 2
-        corner = np.floor((np.subtract(sample.shape, 1) - (sides - 1) * steps) / 2)
+        corner = (np.subtract(sample.shape, 1) - (sides - 1) * steps) / 2
         grid = Lattice(tuple(sides), tuple(steps), tuple(corner))
         inner = cast_votes(resampled(sample, grid), sheets).misfit[:, 1:-1, 1:-1, 1:-1]
         local = smooth(inner, 0.7)
