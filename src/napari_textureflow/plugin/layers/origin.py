@@ -48,6 +48,8 @@ class Origin:
     is_misread: bool = False
     #: The distance between the planes along the layer's last slider, in the calibration's unit.
     z_step: float | None = None
+    #: The step and the unit along each of the layer's sliders, if they are the file's.
+    frame_steps: Sequence[tuple[float | None, str | None]] = ()
 
     @property
     def voxel(self) -> Calibration | None:
@@ -116,7 +118,8 @@ def _origin(image: Image) -> Origin:
             file.z_step if is_stack and pixels.shape[image.ndim - 3] == planes.shape[-3] else None
         )
         if image.rgb or (is_sure and axis is None):
-            return Origin(file.calibration, file.data_bar, z_step=z_step)
+            steps = _frame_steps(file, pixels.shape[: image.ndim - 2], planes, None)
+            return Origin(file.calibration, file.data_bar, z_step=z_step, frame_steps=steps)
         last = len(planes) - 1
         slider = (
             one
@@ -135,8 +138,19 @@ def _origin(image: Image) -> Origin:
                 shown[0] if names and len(shown) == 1 else None,
                 is_misread=is_grey and names == COLOURS[:3] and channel_axis is None and not shown,
                 z_step=None if channel_axis == image.ndim - 3 else z_step,
+                frame_steps=_frame_steps(file, pixels.shape[:-2], planes, channel_axis),
             )
     return Origin()
+
+
+def _frame_steps(
+    file: ImageFile, sliders: tuple[int, ...], planes: AnyArray, channel_axis: int | None
+) -> Sequence[tuple[float | None, str | None]]:
+    steps, sizes = file.frame_steps, list(planes.shape[1:-2])
+    if channel_axis is not None:
+        steps.insert(channel_axis, (None, None))
+        sizes.insert(channel_axis, len(planes))
+    return steps if tuple(sizes) == sliders else ()
 
 
 def _files(image: Image) -> Iterator[tuple[ImageFile, bool]]:

@@ -16,7 +16,7 @@ from napari.layers import Layer
 from napari.utils.transforms import CompositeAffine
 from numpy.typing import ArrayLike
 
-from ...analysis.timeline import with_frame_steps
+from ...analysis.timeline import frame_axes, with_frame_steps
 from ...core.arrays import AnyArray, Array
 from ...core.flow import Flow
 from ...core.geometry import PIXEL
@@ -109,9 +109,15 @@ class Placement:
         )
 
     def place(self, flow: Flow) -> Flow:
-        """`flow`, remembering this placement wherever it is saved."""
-        steps = list(zip(self.scale, self.units, strict=True))
-        flow = with_frame_steps(flow, steps[: -flow.lattice.ndim])
+        """`flow`, remembering this placement wherever it is saved.
+
+        It keeps its own step between frames along any axis that has no unit here.
+        """
+        steps = list(zip(self.scale, self.units, strict=True))[: -flow.lattice.ndim]
+        for back, axis in enumerate(frame_axes(flow)[::-1], 1):
+            if steps[-back][1] == PIXEL:
+                steps[-back] = axis.step, axis.unit
+        flow = with_frame_steps(flow, steps)
         return flow.replace(metadata={**flow.metadata, _METADATA_KEY: self.as_options()})
 
     def as_options(self) -> dict[str, Any]:

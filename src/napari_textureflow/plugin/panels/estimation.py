@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 from napari.layers import Image, Layer
 
+from ...analysis.timeline import with_frame_steps
 from ...compute.graph import as_dask, is_lazy, run_graph
 from ...core.arrays import AnyArray
 from ...core.flow import Flow
@@ -56,6 +57,8 @@ class Estimation:
     source: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     #: "fibres" or "sheets" if the last of `frames` is a volume's z; None for planes.
     structure: str | None = None
+    #: What the image's file says of the steps between frames.
+    frame_steps: Sequence[tuple[float | None, str | None]] = ()
 
     @classmethod
     def of(
@@ -110,7 +113,8 @@ class Estimation:
         size = voxel_size_of(image) if structure else calibration_of(image)
         channel, shape = None if image.rgb else channel_of(image, frames), (height, width)
         where = tuple(frames), placement, size, shape, box
-        return cls(pixels, image.rgb, *where, inside, channel, source_of(image), structure)
+        steps = origin.frame_steps[: -1 if structure else None]
+        return cls(pixels, image.rgb, *where, inside, channel, source_of(image), structure, steps)
 
     @property
     def box_shape(self) -> tuple[int, int]:
@@ -159,4 +163,5 @@ class Estimation:
             flow = flow.replace(lattice=lattice, image_shape=self.shape)
         if not self.is_colour:
             flow = flow.replace(parameters=flow.parameters.replace(channel=self.channel))
-        return finish(self.placement.place(flow.replace(metadata=self.source)), path, progress)
+        flow = with_frame_steps(flow.replace(metadata=self.source), self.frame_steps)
+        return finish(self.placement.place(flow), path, progress)
