@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 from timing import print_table
-from window import PLUGIN, Window, spin
+from window import Window, spin
 
 from napari_textureflow import samples
 
@@ -28,7 +28,6 @@ def write_study(root):
 
 def rows(root):
     window = Window()
-    window.docked["Study"] = window.viewer.window.add_plugin_dock_widget(PLUGIN, "Study")
     panel = window.panel("Study")
     panel.form.folder.value, panel.form.regions.value = root / "images", root / "cells.tif"
     panel.ask_save_path = lambda title, name, kinds: root / (name + next(iter(kinds)))

@@ -15,7 +15,7 @@ from napari_textureflow.core.units import Calibration
 from napari_textureflow.plugin import files
 from napari_textureflow.plugin.layer_flow import flow_of
 from napari_textureflow.plugin.layers.pixel_size import TYPED_KEY, calibration_of
-from napari_textureflow.plugin.layers.placement import Viewport
+from napari_textureflow.plugin.layers.placement import Placement, Viewport
 from napari_textureflow.plugin.panels.analyze.inputs import AnalysisInput
 from napari_textureflow.plugin.panels.analyze.options import Options
 from napari_textureflow.plugin.panels.estimate import EstimateFlow
@@ -185,3 +185,32 @@ def test_a_table_whose_last_cells_overhang_is_laid_on_its_image(viewer):
     rows, cols = 10 * np.indices((6, 6)).reshape(2, -1) + 6
     flow = flow_from_vectors({"row": rows, "col": cols, "angle": 0 * rows})
     assert files.on_its_image(flow, viewer).metadata["napari_layer"]["scale"] == [3, 3]
+
+
+@pytest.mark.parametrize("axes", ["TYX", "TCYX"])
+def test_a_films_interval_reaches_its_flow(viewer, open_panel, press, stripes, tmp_path, axes):
+    film = np.array([[stripes(20 * time + 50 * one) for one in range(2)] for time in range(3)])
+    film, metadata = film if "C" in axes else film[:, 0], {"axes": axes, "finterval": 4}
+    tifffile.imwrite(tmp_path / "a.tif", film.astype("f4"), imagej=True, metadata=metadata)
+    viewer.open(tmp_path / "a.tif")
+    panel = open_panel(EstimateFlow)
+    panel.frames.value = (0,)
+    press(panel, panel.run_button)
+    assert tf.summarize(flow_of(panel.result.layer))["time"].tolist() == [0, 4, 8]
+
+
+def test_a_typed_pixel_size_reaches_the_layers(viewer, open_panel, press, stripes):
+    def sizes():
+        return {(Placement.of(one).pixel_size[0], Placement.of(one).unit) for one in lying}
+
+    lying = [viewer.add_image(stripes()), viewer.add_shapes([np.array([(5, 5), (40, 40)])])]
+    panel = open_panel(EstimateFlow)
+    press(panel, panel.run_button)
+    lying.append(panel.result.layer)
+    for text, size in (("0.25 um", (0.25, "µm")), ("30 nm", (30, "nm")), ("", (1, "pixel"))):
+        panel.pixel_size.value = text
+        panel.pixel_size.native.editingFinished.emit()
+        assert sizes() == {size}
+        press(panel, panel.run_button)
+        assert panel.result.layer is lying[2]
+        assert (flow_of(lying[2]).pixel_size[0], flow_of(lying[2]).unit) == size

@@ -55,7 +55,7 @@ def test_a_study_ends_in_the_commands_table_and_test(panel, press, wait, choose_
         panel.table.selectRow(row)
         wait(panel)
         assert np.nanmedian(flow_of(viewer.layers[-1]).angle) == pytest.approx(angle, abs=1)
-        counts.append(len(viewer.layers))
+        counts.append((len(viewer.layers), viewer.layers[-1]))  # removing a layer is slow
     assert counts[0] == counts[1]
     shown = [
         layer for layer in viewer.layers if isinstance(layer, Image | Labels) and layer.visible

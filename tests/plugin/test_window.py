@@ -9,6 +9,7 @@ import napari
 import numpy as np
 import pytest
 from common import angle_error
+from napari.utils.notifications import notification_manager
 from plugin.conftest import PATIENCE_MS
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtGui import QOpenGLContext
@@ -18,6 +19,7 @@ from napari_textureflow import demo
 from napari_textureflow.plugin import launch
 from napari_textureflow.plugin.layer_flow import flow_of
 from napari_textureflow.plugin.layers.outputs import flow_layers, show_flow
+from napari_textureflow.plugin.layers.view_tracker import track_view
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -57,7 +59,7 @@ def test_draw_estimate_relax_save_and_reopen(qtbot, window, stripes, choose_file
 
     window.add_image(stripes(60, (160, 200)), name="a", scale=(0.5, 0.5), units="um")
     docked = launch.dock_panels(window)
-    select, estimate, relax, _ = (panel for _, panel in docked.values())
+    select, estimate, relax, *_ = (panel for _, panel in docked.values())
     qtbot.wait(100)
     window.reset_view()
 
@@ -165,6 +167,25 @@ def test_rims_stay_under_their_vectors_and_go_with_them(qtbot, window, press, st
     window.layers.remove("rims: a flow")
     press(panel, panel.run_button)
     assert "rims: a flow" not in names()
+
+
+def test_only_a_lasting_conflict_of_units_is_announced(qtbot, window, stripes):
+    track_view(window)
+    said = []
+
+    def listen(notice):
+        said.append(notice.message)
+
+    notification_manager.notification_ready.connect(listen)
+    old = window.add_image(stripes())
+    window.add_image(stripes(), units="um")
+    window.layers.remove(old)
+    qtbot.wait(700)
+    assert not said
+    window.add_image(stripes())
+    qtbot.waitUntil(lambda: bool(said), timeout=PATIENCE_MS)
+    notification_manager.notification_ready.disconnect(listen)
+    assert said[0].startswith("Inconsistent units")
 
 
 def test_the_demo_opens_on_the_sample(qtbot, window, monkeypatch):

@@ -6,7 +6,7 @@ import napari
 from qtpy.QtCore import QTimer
 
 PLUGIN = "napari-textureflow"
-PANELS = ("Select patch", "Estimate flow", "Relax flow", "Analyze")
+PANELS = ("Select patch", "Estimate flow", "Relax flow", "Analyze", "Study")
 
 
 def dock_panels(viewer: napari.Viewer) -> dict[str, tuple[Any, Any]]:

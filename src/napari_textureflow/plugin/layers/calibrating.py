@@ -9,15 +9,19 @@ import weakref
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
-from napari.utils.notifications import notification_manager
+from napari.utils.notifications import Notification, notification_manager, show_warning
 
 from ...core.geometry import PIXEL
 from ...core.units import Calibration, is_length
 from ..qt.widgets import debounced
-from .origin import holds_labels, origin_of
-from .outputs import OUTPUT_KEY
+from .origin import FILE_KEY, holds_labels, origin_of
+from .outputs import OUTPUT_KEY, is_derived, still_replaceable
+from .pixel_size import SCALED_KEY, TYPED_KEY, calibration_of, can_be_typed, scaled_size
 from .placement import Placement
 from .record import FlowRecord
+
+#: How long the layers must rest before a conflict of their units is real.
+_REST_MS = 500
 
 
 class Calibrator:
@@ -26,31 +30,28 @@ class Calibrator:
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.ref(viewer)
         self._given: weakref.WeakKeyDictionary[Layer, Calibration] = weakref.WeakKeyDictionary()
-        #: While napari's messages are held back: how many it had given before.
-        self._held_from: int | None = None
-        self._release_soon = debounced(self._release, 0)
-        viewer.layers.events.inserting.connect(self._hold)
+        self._is_changing, self._held = False, ""
+        self._settle_soon = debounced(self._settle, _REST_MS)
+        for event in (viewer.layers.events.inserting, viewer.layers.events.removing):
+            event.connect(self._on_change)
         viewer.layers.events.inserted.connect(self._update, position="first")
-        viewer.layers.events.inserted.connect(self._release, position="last")
+        notification_manager.notification_ready.connect(self._hold, position="first")
         self._update()
 
-    def _hold(self) -> None:
-        """napari warns that a new layer's units differ before a plugin can give it any."""
-        if self._held_from is None:
-            self._held_from = len(notification_manager.records)
-            notification_manager.notification_ready.block()
-            self._release_soon()  # even if adding the layer fails
+    def _on_change(self) -> None:
+        """Layers come and go one by one, and napari warns of their units at each step."""
+        self._is_changing = True
+        self._settle_soon()
 
-    def _release(self) -> None:
-        if self._held_from is None:
-            return
-        held, self._held_from = notification_manager.records[self._held_from :], None
-        notification_manager.notification_ready.unblock()
-        viewer = self._viewer()
-        units_agree = viewer is not None and viewer.layers.extent.units is not None
-        for notice in held:
-            if not (units_agree and notice.message.startswith("Inconsistent units")):
-                notification_manager.notification_ready(notice)
+    def _hold(self, notice: Notification) -> None:
+        if self._is_changing and notice.message.startswith("Inconsistent units"):
+            self._held, notice.blocked = notice.message, True
+
+    def _settle(self) -> None:
+        held, viewer = self._held, self._viewer()
+        self._is_changing, self._held = False, ""
+        if held and viewer is not None and viewer.layers and viewer.layers.extent.units is None:
+            show_warning(held)
 
     def _update(self) -> None:
         if (viewer := self._viewer()) is None:
@@ -67,12 +68,11 @@ class Calibrator:
                 if is_in_pixels or _has_scale(image, size.pixel_size):
                     self._give(image, origin_of(image).voxel or size)
                     has_moved |= is_in_pixels
+        sizes = {one: size for one in images if (size := scaled_size(one) or self._given.get(one))}
         for layer in filter(self._is_open, layers):
-            under = (
-                _image_under(layer, layers) if self._given and _has_scale(layer, (1, 1)) else None
-            )
-            if under in images and under in self._given:
-                self._give(layer, self._given[under])
+            under = _image_under(layer, layers) if sizes and _has_scale(layer, (1, 1)) else None
+            if under in sizes:
+                self._give(layer, sizes[under])
         if has_moved:
             if any(len(size.pixel_size) == 3 for size in self._given.values()):
                 middle = [(count - 1) // 2 for count in viewer.dims.nsteps[-3:]]
@@ -91,6 +91,34 @@ class Calibrator:
             sides = sides[-2:]
         factors = np.divide(sides, placement.sides(len(sides)))
         placement.calibrated(factors.tolist(), size.unit).apply_to(layer)
+
+
+def show_typed_size(viewer: ViewerModel, image: Image) -> None:
+    """Scale an image, and all that lies on it, to its typed pixel size; or back, if that is gone.
+
+    Nothing moves while another image is open, since the other layers may belong to either.
+    """
+    own, file = Placement.of(image), image.metadata.get(FILE_KEY)
+    now = Calibration(own.pixel_size, own.unit if is_length(own.unit) else PIXEL)
+    before = image.metadata[SCALED_KEY][1] if scaled_size(image) else now
+    is_typed = image.metadata.get(TYPED_KEY) and can_be_typed(image)
+    size = (calibration_of(image) if is_typed else None) or before
+    is_kymograph = own.units[-2] != own.units[-1]
+    if size == now or is_kymograph or not (size is before or is_length(size.unit)):
+        return
+    others = (one for one in viewer.layers if isinstance(one, Image) and one is not image)
+    if not all(
+        is_derived(one) or holds_labels(one) or (file and one.metadata.get(FILE_KEY) == file)
+        for one in others
+    ):
+        return
+    factors = np.divide(size.pixel_size, own.pixel_size).tolist()
+    image.metadata[SCALED_KEY] = size, before
+    for layer in list(viewer.layers):
+        if (placement := Placement.of(layer)).units[-2:] == own.units[-2:]:
+            with still_replaceable(layer):
+                placement.calibrated(factors, size.unit).apply_to(layer)
+    viewer.reset_view()
 
 
 def _has_scale(layer: Layer, size: tuple[float, ...]) -> bool:

@@ -3,7 +3,7 @@
 A layer that the user has since edited, moved or renamed is never replaced.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -102,7 +102,7 @@ def replace_flow(viewer: ViewerModel, vectors: Vectors, layers: Sequence[LayerDa
 
 
 def show_layers(
-    viewer: ViewerModel, layers: Sequence[LayerData], obsolete: Sequence[str] = ()
+    viewer: ViewerModel, layers: Sequence[LayerData], obsolete: Collection[str] = ()
 ) -> list[Layer]:
     """Replace the last run's layers of the same names, and remove those named `obsolete`."""
     names = {*obsolete, *(options["name"] for _, options, _ in layers)}
@@ -111,7 +111,7 @@ def show_layers(
         for layer in viewer.layers
         if (stamp := layer.metadata.get(OUTPUT_KEY))
         and stamp.wanted_name in names
-        and stamp.state == _state(layer)
+        and _is_as_shown(layer)
     }
     with keeping_selection(viewer):
         shown = [_show(viewer, last.pop(new[1]["name"], None), *new) for new in layers]
@@ -122,6 +122,27 @@ def show_layers(
             if isinstance(other, Image) and is_derived(other) and other not in shown:
                 other.visible = False
     return shown
+
+
+@contextmanager
+def still_replaceable(layer: Layer) -> Iterator[None]:
+    """Move a layer without that counting as the user's change."""
+    was_as_shown = _is_as_shown(layer)
+    yield
+    if was_as_shown:
+        layer.metadata[OUTPUT_KEY] = layer.metadata[OUTPUT_KEY]._replace(state=_state(layer))
+
+
+def hand_over(layer: Layer, name: str) -> None:
+    """Let the next layer of this name take the place of `layer`, unless the user has changed it."""
+    if _is_as_shown(layer):
+        layer.name = name
+        layer.metadata[OUTPUT_KEY] = _Stamp(name, _state(layer))
+
+
+def _is_as_shown(layer: Layer) -> bool:
+    stamp: _Stamp | None = layer.metadata.get(OUTPUT_KEY)
+    return stamp is not None and stamp.state == _state(layer)
 
 
 @contextmanager

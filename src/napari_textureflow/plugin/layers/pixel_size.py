@@ -13,6 +13,8 @@ from .placement import UNNAMED, Placement
 
 #: In an image's metadata: the pixel size that the user typed for it.
 TYPED_KEY = "textureflow pixel size"
+#: There too, once the layer has a typed size: that size, and the one that it had before.
+SCALED_KEY = "textureflow scaled"
 _NUMBER = r"(\d*\.?\d+(?:e-?\d+)?)"
 _TYPED = re.compile(rf"{_NUMBER}\s*(?:x\s*{_NUMBER}\s*)?(?:x\s*{_NUMBER})?\s*([^\W\d]+)")
 
@@ -57,20 +59,28 @@ def known_voxel_size(image: Image) -> Calibration | None:
 
 
 def can_be_typed(image: Image, ndim: int = 2) -> bool:
-    """Whether a typed pixel size counts: the layer has none, or only its file's."""
+    """Whether a typed pixel size counts: the layer has none, or only its file's or a typed one."""
     lacks_depth = ndim == 3 and not is_length(Placement.of(image).units[-3])
-    return lacks_depth or layer_calibration(image) is None or is_from_file(image)
+    is_free = layer_calibration(image) is None or is_from_file(image)
+    return lacks_depth or is_free or scaled_size(image) is not None
+
+
+def scaled_size(image: Image) -> Calibration | None:
+    """The typed pixel size that the layer was given, if it still has it."""
+    size: Calibration | None = image.metadata.get(SCALED_KEY, [None])[0]
+    return size if _are_equal(size, layer_calibration(image)) else None
 
 
 def is_from_file(image: Image) -> bool:
     """Whether an image's pixel size, if none is typed, is the one in its file."""
-    known, stated = (
-        layer_calibration(image) or implied_calibration(image),
-        origin_of(image).calibration,
-    )
-    if known is None or stated is None:
+    known = layer_calibration(image) or implied_calibration(image)
+    return _are_equal(known, origin_of(image).calibration)
+
+
+def _are_equal(one: Calibration | None, other: Calibration | None) -> bool:
+    if one is None or other is None:
         return False
-    return known.unit == stated.unit and np.allclose(known.pixel_size, stated.pixel_size, atol=0)
+    return one.unit == other.unit and np.allclose(one.pixel_size, other.pixel_size, atol=0)
 
 
 def describe(size: Calibration, digits: str = "") -> str:

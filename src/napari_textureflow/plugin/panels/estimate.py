@@ -16,6 +16,7 @@ from ...core.progress import Progress
 from ...core.settings import RELAXATION, SUM, Settings
 from ...core.units import Calibration
 from ...recipe import Recipe
+from ..layers.calibrating import show_typed_size
 from ..layers.origin import VOLUME_KEY
 from ..layers.outputs import is_derived
 from ..layers.patches import (
@@ -72,12 +73,14 @@ class EstimateFlow(Panel):
         self.live.changed.connect(self._on_live)
         inputs.changed.connect(self._on_input)
         self.settings.changed.connect(self._on_input)
+        self.pixel_size.native.editingFinished.connect(self._show_pixel_size)
         self._on_image()
         self._on_input()
 
     def run(self, path: Path | None = None) -> None:
         """Measure the whole image, into memory or into the ``*.tflow.zarr`` at `path`."""
         self.live.value = False
+        self._show_pixel_size()
         self._start(self._estimation(self.frames.value), self._textures(), path=path, select=True)
 
     def preview(self) -> None:
@@ -216,6 +219,11 @@ class EstimateFlow(Panel):
             size_of = voxel_size_of if self._ndim == 3 else calibration_of
             size = None if image is None else size_of(image)
             self.settings.calibrate(size or Calibration((1.0, 1.0), PIXEL))
+
+    def _show_pixel_size(self) -> None:
+        if (image := self.image.layer) is not None and not self.kind.value:
+            with suppress(ValueError):  # Run says what is wrong with it
+                show_typed_size(self.viewer, image)
 
     def _on_live(self, on: bool) -> None:
         self._previewed = None

@@ -29,7 +29,16 @@ from .study_form import StudyForm, offer
 from .study_run import StudyRun
 from .study_view import StudyView
 
-_HEADLINE = ("file", "scene", "frame", "label", DEFAULT_COLUMN, "mean_angle", "mean_azimuth")
+_HEADLINE = (
+    "file",
+    "scene",
+    "frame",
+    "label",
+    DEFAULT_COLUMN,
+    "flow_share",
+    "mean_angle",
+    "mean_azimuth",
+)
 _PAIR_HEADLINE = ("condition_a", "condition_b", "difference", "p_holm", "ci_low", "ci_high")
 _MOST_LINES = 3
 _MOST_TOOLTIP_LINES = 30

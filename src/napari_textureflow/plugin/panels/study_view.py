@@ -17,7 +17,7 @@ from ...io.regions import REGION_SUFFIXES
 from ...measure.channels import Channels
 from ..layers.opened import image_layers, region_layer
 from ..layers.origin import FILE_KEY
-from ..layers.outputs import flow_layers, show_flow, show_layers
+from ..layers.outputs import flow_layers, hand_over, show_flow, show_layers
 from ..layers.placement import LayerData, Placement, go_to_frame
 from ..qt.jobs import Runner
 
@@ -40,6 +40,7 @@ class StudyView:
         self._shown: _Opened | None = None
         self._channels: list[Layer] = []
         self._outlines: list[Layer] = []
+        self._vectors: Layer = None
         self._names: list[str] = []
         self._steps: Iterator[None] = iter(())
         self._timer = QTimer(self.runner.native)
@@ -101,18 +102,19 @@ class StudyView:
         outlines = opened.labels
         if opened.summary.labels and not outlines:
             outlines = [region_layer(opened.summary.labels, self._channels[0])]
-        self._outlines = show_layers(viewer, outlines)
-        yield
-        show_flow(viewer, opened.vectors)
-        viewer.reset_view()
         names = [options["name"] for _, options, _ in (*outlines, *opened.vectors)]
-        for name in self._names:
-            yield
-            show_layers(viewer, [], [] if name in names else [name])
-        for layer in old:
-            yield
-            with suppress(ValueError):  # the user may have deleted it
-                viewer.layers.remove(layer)
+        # napari collects all of Python's garbage at each removal, which is most of a click's time.
+        # So the vectors' layer is used again, and the others go together.
+        if self._vectors in viewer.layers:
+            hand_over(self._vectors, names[-1])
+        with viewer.layers.batched_update():
+            self._outlines = show_layers(viewer, outlines, {*self._names} - {names[-1]})
+            for layer in old:
+                with suppress(ValueError):  # the user may have deleted it
+                    viewer.layers.remove(layer)
+        yield
+        self._vectors = show_flow(viewer, opened.vectors)
+        viewer.layers.move(viewer.layers.index(self._vectors), len(viewer.layers))
         for layer, (_, options, _) in zip(self._channels, opened.channels, strict=True):
             layer.name = options["name"]  # napari numbered it if an old layer had that name
         self._shown, self._names = opened, names
