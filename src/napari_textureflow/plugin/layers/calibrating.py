@@ -7,21 +7,18 @@ on the image's pixels are scaled with it, and so stay on them.
 import weakref
 
 import numpy as np
+from napari import Viewer
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
-from napari.utils.notifications import Notification, notification_manager, show_warning
 
 from ...core.geometry import PIXEL
 from ...core.units import Calibration, is_length
-from ..qt.widgets import debounced
 from .origin import FILE_KEY, holds_labels, origin_of
 from .outputs import OUTPUT_KEY, is_derived, still_replaceable
 from .pixel_size import SCALED_KEY, TYPED_KEY, calibration_of, can_be_typed, scaled_size
 from .placement import Placement
 from .record import FlowRecord
-
-#: How long the layers must rest before a conflict of their units is real.
-_REST_MS = 500
+from .unit_warning import hold_unit_warning
 
 
 class Calibrator:
@@ -30,28 +27,14 @@ class Calibrator:
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.ref(viewer)
         self._given: weakref.WeakKeyDictionary[Layer, Calibration] = weakref.WeakKeyDictionary()
-        self._is_changing, self._held = False, ""
-        self._settle_soon = debounced(self._settle, _REST_MS)
         for event in (viewer.layers.events.inserting, viewer.layers.events.removing):
             event.connect(self._on_change)
         viewer.layers.events.inserted.connect(self._update, position="first")
-        notification_manager.notification_ready.connect(self._hold, position="first")
         self._update()
 
     def _on_change(self) -> None:
-        """Layers come and go one by one, and napari warns of their units at each step."""
-        self._is_changing = True
-        self._settle_soon()
-
-    def _hold(self, notice: Notification) -> None:
-        if self._is_changing and notice.message.startswith("Inconsistent units"):
-            self._held, notice.blocked = notice.message, True
-
-    def _settle(self) -> None:
-        held, viewer = self._held, self._viewer()
-        self._is_changing, self._held = False, ""
-        if held and viewer is not None and viewer.layers and viewer.layers.extent.units is None:
-            show_warning(held)
+        if isinstance(viewer := self._viewer(), Viewer):  # only a window warns
+            hold_unit_warning(viewer)
 
     def _update(self) -> None:
         if (viewer := self._viewer()) is None:
