@@ -4,21 +4,30 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from scipy import fft
 
 from ...core.arrays import Array, Fields, Floats
+from .examples import Example
 from .model import Model
 from .poses import similarity, to_matrices
 from .windows import area
 
-#: A profile has this many samples across the lines, over two windows, and averages this many along
-#: them, over one.
+#: A profile has this many samples across the lines, and each averages this many along them.
 _ACROSS, _ALONG = 192, 24
 _PROFILES = 32
 #: Edges alternate, as a chessboard's do, if their mean keeps under this share of their energy.
 _ALTERNATING = 0.7
-#: Lines repeat if their profile correlates with itself this well. The repeat is the shortest shift
-#: that reaches this share of the best.
-_REGULAR, _NEARLY_BEST = 0.45, 0.7
+#: Lines repeat if their profile correlates with itself this many deviations better than by chance.
+_REGULAR = 4.0
+#: The repeat is the shortest shift that reaches this share of the best correlation.
+_NEARLY_BEST = 0.7
+#: The turns, in radians, and the changes of depth over the patch, that are tried for perspective.
+_TURNS, _TILTS = np.radians(np.linspace(-12, 12, 13)), np.linspace(-0.9, 0.9, 19)
+
+_PATTERN = np.array(
+    np.meshgrid(np.linspace(-0.5, 0.5, _ALONG), (np.arange(_ACROSS + 1) - _ACROSS / 2) / _ACROSS),
+    np.float32,
+)
 
 
 def line_fields(model: Model, natural: float, warp: Array, crossing: Floats) -> Fields:
@@ -42,50 +51,83 @@ def line_fields(model: Model, natural: float, warp: Array, crossing: Floats) -> 
 @lru_cache(maxsize=16)
 def line_spacing(model: Model, direction: float) -> float:
     """Between the lines that have this direction, in radians. NaN if they do not repeat."""
-    step = 2 * model.width / _ACROSS
-    slopes = np.diff(_strips(model, direction, step), axis=1)
-    signed, unsigned = slopes.mean(axis=2), abs(slopes).mean(axis=2)
-    if np.isfinite(signed).sum(axis=1).max() < _ACROSS / 8:
-        return math.nan
-    alternating = np.nanvar(signed) < _ALTERNATING * np.nanvar(unsigned)
-    return step * _repeat(unsigned if alternating else signed)
+    example, turning = model.examples[0], to_matrices(similarity(direction - model.turn))
+    regularity, spacing = _in_strips(example, turning, model.width)
+    if regularity < _REGULAR:
+        regularity, spacing = _on_plane(example, turning)
+    return spacing if regularity >= _REGULAR else math.nan
 
 
-def _strips(model: Model, direction: float, step: float) -> Floats:
-    """``(strips, across, along)``: pieces of the first example, with the lines along their rows."""
-    example = model.examples[0]
-    spots = example.spots(model.width / 2, _PROFILES)
-    matrices = to_matrices(spots.poses) @ to_matrices(similarity(direction - model.turn))
-    along = np.linspace(-0.5, 0.5, _ALONG) * model.width
-    across = (np.arange(_ACROSS) - (_ACROSS - 1) / 2) * step
-    pattern = np.array(np.meshgrid(along, across), np.float32).reshape(2, -1)
-    blur = np.full(len(matrices), max(1.5 * step, 0.7))
-    samples, _ = example.space.sample(spots.positions, matrices, pattern, blur)
-    return samples.reshape(-1, _ACROSS, _ALONG)
+def _in_strips(example: Example, turning: Array, width: float) -> tuple[float, float]:
+    """The `_repeat` in strips of one window by two, which follow lines that bend."""
+    spots = example.spots(width / 2, _PROFILES)
+    matrices = width * to_matrices(spots.poses) @ turning @ np.diag([1, 2])
+    return _repeat(_profiles(example, spots.positions, matrices, _PATTERN, 2 * width), 2 * width)
 
 
-def _repeat(profiles: Floats) -> float:
-    """The period, in samples, that the rows share. NaN in them is unknown."""
-    known = np.isfinite(profiles)
-    values = np.where(known, profiles - np.nanmean(profiles), 0)
+def _on_plane(example: Example, turning: Array) -> tuple[float, float]:
+    """The `_repeat` in the middle of the example, if all of it is a plane in perspective.
+
+    The lines are first made parallel, which is when their profile is sharpest, and then even.
+    """
+    spots, side = example.spots(example.side / 2, 25), example.side
+    matrices = side * to_matrices(spots.poses.mean(axis=0)) @ turning
+    matrices = matrices @ to_matrices(similarity(_TURNS))
+
+    def seen(matrices: Array, fan: float, tilt: float, stride: int) -> Floats:
+        points = _PATTERN[:, ::stride]
+        points = points / (1 + fan * points[0] + tilt * points[1])
+        middles = np.tile(spots.positions.mean(axis=0), (len(matrices), 1))
+        return _profiles(example, middles, matrices, points, 1.5 * side)
+
+    energies = [np.nansum(seen(matrices, fan, 0, 2) ** 2, axis=1) for fan in _TILTS]
+    fan, turn = np.unravel_index(np.argmax(energies), np.shape(energies))
+    return max(_repeat(seen(matrices[[turn]], _TILTS[fan], tilt, 1), side) for tilt in _TILTS)
+
+
+def _profiles(
+    example: Example, positions: Array, matrices: Array, points: Array, length: float
+) -> Floats:
+    """The edges along each row of `points`, ``(2, rows, cols)``, less their mean. NaN if unseen."""
+    blur = np.full(len(matrices), max(1.5 * length / _ACROSS, 0.7))
+    pattern = points.reshape(2, -1).astype(np.float32)
+    samples, _ = example.space.sample(positions, matrices, pattern, blur)
+    slopes = np.diff(samples.reshape(-1, *points.shape[1:]), axis=1)
+    counts = np.isfinite(slopes).sum(axis=2)
+    counts = np.where(counts > _ALONG / 2, counts, np.nan)
+    signed, unsigned = (np.nansum(one, axis=2) / counts for one in (slopes, abs(slopes)))
+    if np.isnan(counts).all():
+        return signed
+    edges = unsigned if np.nanvar(signed) < _ALTERNATING * np.nanvar(unsigned) else signed
+    centred: Floats = edges - np.nanmean(edges)
+    return centred
+
+
+def _repeat(profiles: Floats, length: float) -> tuple[float, float]:
+    """How surely rows of this length repeat, in deviations of chance, and the period they share."""
+    known, values = np.isfinite(profiles), np.nan_to_num(profiles)
+    ones, values, squares = fft.rfft([known, values, values**2], 2 * _ACROSS)
 
     def lagged(first: Array, second: Array) -> Array:
-        sums = [np.correlate(one, other, "full") for one, other in zip(first, second, strict=True)]
-        total: Array = np.sum(sums, axis=0)[profiles.shape[1] - 1 :]
+        total: Array = fft.irfft(np.sum(first * second.conj(), axis=0).real)[:_ACROSS]
         return total
 
     # Normalised over each overlap (McLeod and Wyvill, 2005), so that its length moves no peak.
-    ones = known.astype(np.float32)
-    overlap, energy = lagged(ones, ones), lagged(values**2, ones) + lagged(ones, values**2)
-    likeness = (2 * lagged(values, values) / (energy + 1e-12))[overlap > overlap[0] / 3]
+    overlap = lagged(ones, ones) / len(profiles)
+    likeness = lagged(values, values) / lagged(squares, ones).clip(1e-12)
+    likeness = likeness[overlap > overlap[0] / 3]
     before, here, after = likeness[:-2], likeness[1:-1], likeness[2:]
-    peaks = np.flatnonzero((here > before) & (here >= after) & (np.minimum.accumulate(here) < 0))
-    if not len(peaks) or here[peaks].max() < _REGULAR:
-        return math.nan
+    parted = np.minimum.accumulate(here) < 0
+    peaks = np.flatnonzero((here > before) & (here >= after) & (here > 0) & parted)
+    if not len(peaks):
+        return 0.0, math.nan
+    # Fisher's z. Samples are independent beyond the shift at which the correlation first vanishes.
+    independent = overlap[peaks + 1] / (parted.argmax() + 1)
+    regularity = np.max(np.arctanh(here[peaks].clip(max=0.999)) * np.sqrt(independent))
     peaks = peaks[here[peaks] > _NEARLY_BEST * here[peaks].max()]
     lags = peaks + 1 + (before - after)[peaks] / (2 * (before - 2 * here + after)[peaks])
     period = lags[0]
     for lag in lags[1:]:  # a multiple of the period gives it more precisely
         if abs(lag / period - round(lag / period)) < 0.2:
             period = lag / round(lag / period)
-    return float(period)
+    return float(regularity), float(period) * length / _ACROSS
