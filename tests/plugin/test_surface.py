@@ -5,6 +5,7 @@ import napari_textureflow as tf
 from napari_textureflow.plugin.layers.outputs import flow_layers, show_flow
 from napari_textureflow.plugin.layers.patches import patch_layer_options
 from napari_textureflow.plugin.layers.placement import Placement
+from napari_textureflow.plugin.panels.analyze.defects import show_faults
 from napari_textureflow.plugin.panels.surface import SurfacePanel
 from napari_textureflow.samples import TEXTURES
 
@@ -25,7 +26,7 @@ def test_the_image_is_flattened_beside_itself(viewer, scene, open_panel, press):
     panel = open_panel(SurfacePanel)
     assert press(panel, panel.flatten_button) == ""
     flat = viewer.layers["flow flattened"]
-    assert np.array_equal(flat.data[0], tf.flatten(*scene, square=True).filled())
+    assert np.array_equal(flat.data[0], tf.flatten(*scene).filled())
     assert flat.extent.world[0, -1] > viewer.layers[0].extent.world[1, -1]
 
 
@@ -54,6 +55,17 @@ def test_a_picture_is_laid_at_the_last_point_inside_the_outline(viewer, scene, o
     assert press(panel, panel.picture_button) == ""
     expected = tf.lay_picture(*scene, logo, centre=(30, 20), mask=mask)
     assert np.array_equal(viewer.layers["flow with picture"].data[0], expected)
+
+
+def test_faults_are_ringed_on_their_image(viewer, scene):
+    mismatch = np.full((1, 20, 24), 0.1, np.float32)
+    mismatch[0, 10, 8] = 0.5
+    flow = scene[1].replace(fields={**scene[1].fields, "mismatch": mismatch})
+    for threshold in (100, 8, 8):
+        show_faults(viewer, flow, "flow", tf.find_faults(flow, threshold=threshold))
+    (points,) = (layer for layer in viewer.layers if "faults" in layer.name)
+    (place,) = points.data
+    assert points.data_to_world(place) == viewer.layers[0].data_to_world((1, 41.5, 33.5))
 
 
 def test_it_asks_for_what_is_missing(viewer, open_panel, press):

@@ -92,7 +92,7 @@ COLUMNS = {
     "cross_line_count": Column("1/{length}", "The same, for the second family of lines."),
     "mean_mismatch": Column("", "How unlike the patch the texture is, as a share of its contrast."),
     "mismatch": Column("", "How unlike the patch the fault is, as a share of the contrast."),
-    "severity": Column("", "The fault's mismatch, over the median."),
+    "severity": Column("", "Robust standard deviations of its mismatch above the median."),
     "mean_width": Column(
         _LENGTH, "The width of the fibres.", "NaN if under 10% of the directions have one."
     ),

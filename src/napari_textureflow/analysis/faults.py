@@ -7,19 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from ..compute.distance import depth_inside
 from ..compute.graph import require_memory
+from ..core.arrays import Array
 from ..core.flow import Flow
 from ..core.progress import Progress, equal_parts, silent
+from ..measure.surface import radius
 from .tables import NEEDS_WHOLE_FRAME, make_table
 
 _BYTES_PER_POINT = 120
-#: A fault reaches as far as its mismatch stays this share of the way from usual to the threshold.
+#: A fault reaches as far as its severity stays over this share of the threshold.
 _REACH = 0.6
-#: The radius of the pieces that were compared, in steps, if the flow does not say.
-_RADIUS = 3
+#: The deviation of a sound texture's mismatch is at least this share of its median.
+_STEADIEST = 0.1
 
 
-def find_faults(flow: Flow, *, threshold: float = 1.8, progress: Progress = silent) -> pd.DataFrame:
+def find_faults(flow: Flow, *, threshold: float = 8.0, progress: Progress = silent) -> pd.DataFrame:
     """Find the peaks of ``flow.mismatch``: marks, holes, stains and broken threads.
 
     The rim of the texture is left out, because other material shows in the windows there.
@@ -29,7 +32,7 @@ def find_faults(flow: Flow, *, threshold: float = 1.8, progress: Progress = sile
     flow : Flow
         Estimated with a patch of sound texture. A lazy flow is read one frame at a time.
     threshold : float, optional
-        How many times the frame's median mismatch a peak must be.
+        How many robust standard deviations a peak must be above the frame's median mismatch.
     progress : callable, optional
         Called often with the fraction done. Raise `Cancelled` from it to stop.
 
@@ -38,7 +41,7 @@ def find_faults(flow: Flow, *, threshold: float = 1.8, progress: Progress = sile
     DataFrame
         A row for each fault, the worst of each frame first: ``frame``; the peak's ``row`` and
         ``col`` in pixels, and ``y`` and ``x`` in the flow's unit; its ``mismatch``; ``severity``,
-        which is that over the median; and ``area``.
+        which is that in such deviations; and ``area``.
 
     Examples
     --------
@@ -53,8 +56,8 @@ def find_faults(flow: Flow, *, threshold: float = 1.8, progress: Progress = sile
     flow.geometry.require_plane("Finding faults")
     if "mismatch" not in flow.fields:
         raise ValueError("This flow has no mismatch. Estimate it with a patch of sound texture.")
-    if not 1 < threshold < math.inf:
-        raise ValueError(f"The threshold is a multiple of the median, above 1, not {threshold}.")
+    if not 0 < threshold < math.inf:
+        raise ValueError(f"The threshold must be a positive number of deviations, not {threshold}.")
     require_memory(_BYTES_PER_POINT * math.prod(flow.lattice.shape), NEEDS_WHOLE_FRAME)
     rows = []
     for (number, index), share in equal_parts(enumerate(np.ndindex(flow.frame_shape)), progress):
@@ -63,21 +66,27 @@ def find_faults(flow: Flow, *, threshold: float = 1.8, progress: Progress = sile
     return make_table(flow, rows).assign(unit=flow.unit)
 
 
+def _deviations(mismatch: Array, inside: Array) -> Array:
+    """From the median of the points `inside`, scaled by their median absolute deviation."""
+    values = mismatch[inside & np.isfinite(mismatch)]
+    if not len(values):
+        return np.zeros_like(mismatch)
+    usual = np.median(values)
+    deviation = max(1.4826 * np.median(abs(values - usual)), _STEADIEST * usual) + 1e-6
+    deviations: Array = np.nan_to_num((mismatch - usual) / deviation)
+    return deviations
+
+
 def _columns(flow: Flow, threshold: float) -> dict[str, Any]:
-    known = np.isfinite(flow.mismatch)
-    usual = float(np.median(flow.mismatch[known])) + 1e-6 if known.any() else 1.0
     # Where the texture is lost altogether, inside its outline, the rim of the hole marks the fault.
     texture = ndimage.binary_fill_holes(np.isfinite(flow.angle))
-    radius = (flow.parameters.ring_radius or _RADIUS * flow.step) * np.fmax(flow.scale, 1)
+    reach = radius(flow) * np.fmax(flow.scale, 1)
     # The image's border cuts windows too, but shows no other material.
-    to_border = ndimage.distance_transform_edt(np.pad(texture, 1), flow.pitch)[1:-1, 1:-1]
-    inside = to_border > radius
+    inside = depth_inside(texture, flow.pitch) > reach
     if not texture.all():
-        inside &= ndimage.distance_transform_edt(texture, flow.pitch) > 2 * radius
-    severity = np.nan_to_num(flow.mismatch / usual)
-    faults, count = ndimage.label(
-        inside & (severity > 1 + _REACH * (threshold - 1)), np.ones((3, 3))
-    )
+        inside &= ndimage.distance_transform_edt(texture, flow.pitch) > 2 * reach
+    severity = _deviations(flow.mismatch, inside)
+    faults, count = ndimage.label(inside & (severity > _REACH * threshold), np.ones((3, 3)))
     is_peak = (severity == ndimage.maximum_filter(severity, 3)) & (severity > threshold)
     peaks = np.flatnonzero(is_peak & (faults > 0))
     peaks = peaks[np.argsort(-severity.flat[peaks], kind="stable")]

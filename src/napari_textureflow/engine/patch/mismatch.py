@@ -1,12 +1,13 @@
-"""How unlike the patch each place is: what the patch's principal components leave of a window.
+"""How unlike the patch each place is: a window, whitened by the covariance of the patch's own.
 
-The components span every shift of a regular texture, but no local mark. So a fault stays in the
+Whitening damps every shift of a regular texture, but no local mark. So a fault stays in the
 residual, at its own place and with its own contrast.
 """
 
 from functools import lru_cache
 
 import numpy as np
+from scipy import ndimage
 
 from ...compute.parallel import in_bands
 from ...core.arrays import Array, Floats
@@ -18,12 +19,16 @@ from .windows import FLAT, area
 
 #: Samples across a window, and the sigma of the blur under each, in their spacing.
 _SIDE, _BLUR = 16, 0.6
-#: How many of the patch's windows give how many components.
-_WINDOWS, _COMPONENTS = 400, 32
-#: The deviation of the errors of pose, and of the slopes of contrast, that the components allow.
+#: How many of the patch's windows give the covariance.
+_WINDOWS = 600
+#: The deviation of the errors of pose, and of the slopes of contrast, that it allows.
 _POSE_ERROR, _SHADING = 0.03, 0.15
-#: How often the unknown samples of a window are filled in from the components.
+#: White noise is added to it, with this share of the texture's variance.
+_NOISE = 0.1
+#: How often the unknown samples of a window are filled in from the known.
 _FILLS = 12
+#: The contrast around a window counts as at least this share of its own, as beside a backdrop.
+_LEAST_AROUND = 0.25
 _BATCH = 512
 
 _PATTERN = np.array(np.meshgrid(*[np.linspace(-0.5, 0.5, _SIDE)] * 2), np.float32).reshape(2, -1)
@@ -38,15 +43,20 @@ _LIGHT = np.linalg.qr(
 
 
 def find_mismatch(model: Model, space: ScaleSpace, natural: float, warp: Warp) -> Floats:
-    """At each of the warp's nodes: the RMS residual, as a share of the window's contrast."""
-    positions, basis = warp.grid.positions.reshape(-1, 2), _components(model)
-    matrices = model.width * natural * to_matrices(warp.poses)
+    """At each of the warp's nodes: the RMS residual, as a share of the contrast around it."""
+    positions, whitening = warp.grid.positions.reshape(-1, 2), _whitening(model)
+    width = model.width * natural
+    matrices = width * to_matrices(warp.poses)
 
     def band(start: int, stop: int) -> Floats:
-        return _unexplained(_windows(space, positions[start:stop], matrices[start:stop]), basis)
+        return _residuals(_windows(space, positions[start:stop], matrices[start:stop]), whitening)
 
-    bands = in_bands(band, len(positions), most=_BATCH, values=len(positions) * len(basis))
-    return np.concatenate(bands).reshape(warp.grid.shape)
+    bands = in_bands(band, len(positions), most=_BATCH, values=len(positions) * len(whitening))
+    residual, contrast = np.hstack(bands).reshape(2, *warp.grid.shape)
+    # A bold mark raises its own window's contrast, and would hide behind that.
+    around = ndimage.median_filter(contrast, 2 * round(width / warp.grid.step[0]) + 1)
+    mismatch: Floats = residual / np.maximum(around, _LEAST_AROUND * contrast).clip(FLAT)
+    return mismatch
 
 
 def _windows(space: ScaleSpace, positions: Array, matrices: Array) -> Floats:
@@ -55,8 +65,8 @@ def _windows(space: ScaleSpace, positions: Array, matrices: Array) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def _components(model: Model) -> Floats:
-    """``(samples, components)``, orthonormal: the light's, and then the texture's."""
+def _whitening(model: Model) -> Floats:
+    """The matrix that takes the light from a window, and damps what is usual in the patch."""
     random, windows = np.random.default_rng(0), []
     for example in model.examples:
         spots = example.spots(model.width / 2, _WINDOWS)
@@ -67,9 +77,10 @@ def _components(model: Model) -> Floats:
     samples *= 1 + random.normal(0, 2 * _SHADING, (len(samples), 2)) @ _PATTERN
     if 180 % model.period == 0:
         samples = np.concatenate([samples, samples[:, ::-1]])
-    samples -= samples @ _LIGHT @ _LIGHT.T
-    texture = np.linalg.eigh(samples.T @ samples)[1][:, : -_COMPONENTS - 1 : -1]
-    return np.asarray(np.linalg.qr(np.hstack([_LIGHT, texture]))[0], np.float32)
+    unlit = np.eye(len(_LIGHT)) - _LIGHT @ _LIGHT.T
+    variances, components = np.linalg.eigh(unlit @ (samples.T @ samples) @ unlit)
+    gains = (1 + variances / (_NOISE * variances.mean() + 1e-12)) ** -0.5
+    return np.asarray(unlit @ (components * gains) @ components.T, np.float32)
 
 
 def _centred(windows: Floats) -> Floats:
@@ -79,13 +90,14 @@ def _centred(windows: Floats) -> Floats:
     return np.where(known, windows - means[:, None], np.float32(0))
 
 
-def _unexplained(windows: Floats, basis: Floats) -> Floats:
+def _residuals(windows: Floats, whitening: Floats) -> Floats:
+    """``(2, windows)``: the RMS of each near its centre, once whitened, and its contrast."""
     known, samples = np.isfinite(windows), _centred(windows)
     contrast = np.sqrt(np.sum(samples**2, axis=1) / known.sum(axis=1).clip(1))
     cut = np.flatnonzero(~known.all(axis=1) & known.any(axis=1))
+    precision = whitening @ whitening
     for _ in range(_FILLS):
-        samples[cut] = np.where(known[cut], samples[cut], samples[cut] @ basis @ basis.T)
-    squares = known * (samples - samples @ basis @ basis.T) ** 2
+        samples[cut] -= ~known[cut] * (samples[cut] @ precision)
     weight = known @ _CENTRE
-    residual = np.sqrt(squares @ _CENTRE / weight.clip(1e-6)) / contrast.clip(FLAT)
-    return np.asarray(np.where(weight > _CENTRE.sum() / 4, residual, np.nan), np.float32)
+    residual = np.sqrt(known * (samples @ whitening) ** 2 @ _CENTRE / weight.clip(1e-6))
+    return np.array([np.where(weight > _CENTRE.sum() / 4, residual, np.nan), contrast], np.float32)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse import csgraph
 
+from ...compute.distance import depth_inside
 from ...core import angles
 from ...core.arrays import Array
 from ...core.progress import Progress
@@ -31,7 +32,7 @@ def comb(mesh: Mesh, warps: Array, periods: Array, trust: Array) -> tuple[Mesh, 
     bends = angles.difference(turns[mesh.heads], turns[mesh.tails], periods[mesh.tails])
     costs = (1 + (bends / _SLIGHT_TURN) ** 2) / np.sqrt(mesh.on_edges(trust))
     pieces, numbers = mesh.pieces, np.arange(mesh.pieces.max() + 1)
-    room = ndimage.distance_transform_edt(np.pad(mesh.inside, 1))[1:-1, 1:-1][mesh.inside]
+    room = depth_inside(mesh.inside)[mesh.inside]
     roughness = abs(mesh.differences).T @ costs + 1
     seeds = np.ravel(ndimage.maximum_position(room / roughness, pieces, numbers))
     _, parents, _ = csgraph.dijkstra(mesh.graph(costs), False, seeds, True, min_only=True)

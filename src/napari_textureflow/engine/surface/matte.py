@@ -7,6 +7,7 @@ the histograms of the colours inside and outside. They are shared between neighb
 import numpy as np
 from scipy import ndimage
 
+from ...compute.distance import depth_inside
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
 from .mesh import Mesh
@@ -39,7 +40,7 @@ def find_matte(colours: Floats, region: Array, typical: Array, margin: float) ->
     depth = (
         ndimage.distance_transform_edt(filled) - ndimage.distance_transform_edt(~filled)
     ) / margin
-    room = ndimage.distance_transform_edt(np.pad(typical, 1))[1:-1, 1:-1]
+    room = depth_inside(typical)
     core = room >= min(1.5 * margin, room.max() / 2)
     beyond = (depth <= max(-0.5, depth.min() / 2)) & (depth > -2 * _REACH)
     bins = tuple(np.moveaxis(np.rint(colours * (_LEVELS - 1)).astype(np.uint8), -1, 0))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from ...compute.distance import depth_inside
 from ...core.arrays import Array, Floats
 
 #: How far, as a share of its radius, a piece's rim may be pulled along each axis.
@@ -60,7 +61,7 @@ def unshaded(plane: Floats) -> Floats:
     inside: Array = np.isfinite(plane.sum(axis=-1))
     terms = np.stack([*np.indices(inside.shape), np.ones(inside.shape)], axis=-1)
     # Tapered, or a stripe at one edge would pass for shading.
-    taper = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1][inside, None] ** 0.75
+    taper = depth_inside(inside)[inside, None] ** 0.75
     ramp = terms @ np.linalg.lstsq(taper * terms[inside], taper * plane[inside])[0]
     ramp -= ramp[inside].mean(axis=0)
     return np.where(inside[..., None], plane - ramp, np.nan).astype(np.float32)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, signal
 
+from ...compute.distance import depth_inside
 from ...core.arrays import Array, Floats
 from ...core.progress import Progress
 from .example import Example, unshaded
@@ -77,7 +78,7 @@ def _cut(plane: Floats, shifts: Array) -> Tile:
     shape = np.rint(np.linalg.norm(shifts, axis=0)).astype(int)
     to_plane, centre = shifts / shape, (np.array(plane.shape[:2]) - 1) / 2
     known = np.isfinite(plane[..., 0])
-    room = ndimage.distance_transform_edt(np.pad(known, 1))[1:-1, 1:-1] - 1
+    room = depth_inside(known) - 1
     layers = np.dstack([np.nan_to_num(plane), (room / _FADE).clip(0, 1)])
     # The cell and its surroundings, out to half a cell. Folded, each part lies on its copy.
     start = np.floor(centre - to_plane @ shape)

@@ -33,7 +33,6 @@ class SurfacePanel(Panel):
         super().__init__(napari_viewer)
         self.flow = FlowBox(self.viewer, "The flow of the surface.")
         self.square = CheckBox(
-            value=True,
             text="Make the lines square",
             tooltip="Lays the texture's lines along the rows and columns, so it faces you.",
         )

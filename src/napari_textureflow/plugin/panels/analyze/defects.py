@@ -1,4 +1,4 @@
-"""The layers that show defects."""
+"""The layers that show defects and faults."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,9 @@ from napari.utils.colormaps import Colormap
 
 from ....analysis.defects import defect_rays
 from ....core.angles import to_vector
+from ....core.arrays import Array
 from ....core.flow import Flow
+from ....measure.surface import radius
 from ....pictures.colours import NEGATIVE, POSITIVE
 from ...layers.derived import in_layer
 from ...layers.labels import role_name
@@ -22,16 +24,39 @@ _ROLES = ("tracks", "defect axes", "defects")
 def show_defects(viewer: ViewerModel, flow: Flow, name: str, table: pd.DataFrame) -> None:
     """Show a table of defects, in place of the last one of this flow."""
     obsolete = [role_name(role, name) for role in _ROLES]
-    selection = show_layers(viewer, _layers(flow, name, table), obsolete)[-1].selected_data
+    _show(viewer, _layers(flow, name, table), obsolete)
+
+
+def show_faults(viewer: ViewerModel, flow: Flow, name: str, table: pd.DataFrame) -> None:
+    """Ring each of a table's faults, in place of the last ones of this flow."""
+    placement = Placement.of_flow(flow)
+    options = placement.as_options() | {
+        "name": role_name("faults", name),
+        "ndim": placement.ndim,
+        "features": table,
+        "size": 3 * radius(flow),
+        "face_color": "transparent",
+        "border_color": POSITIVE,
+        "border_width": 0.1,
+    }
+    _show(viewer, [(_places(flow, table), options, "points")], [])
+
+
+def _show(viewer: ViewerModel, layers: list[LayerData], obsolete: list[str]) -> None:
+    selection = show_layers(viewer, layers, obsolete)[-1].selected_data
     # napari's keys select and delete points even in a layer that is not editable.
     selection.events.items_changed.connect(lambda added, _: added and selection.clear())
 
 
+def _places(flow: Flow, table: pd.DataFrame) -> Array:
+    frames = np.unravel_index(table["frame"].to_numpy(int), flow.frame_shape or (1,))
+    places = np.column_stack([*frames, table["row"], table["col"]])
+    return in_layer(places, Placement.of_flow(flow).ndim)
+
+
 def _layers(flow: Flow, name: str, table: pd.DataFrame) -> list[LayerData]:
     """Any tracks, a ray along each of a defect's axes, and a point, with its row, on each."""
-    placement = Placement.of_flow(flow)
-    frames = np.unravel_index(table["frame"].to_numpy(int), flow.frame_shape or (1,))
-    places = in_layer(np.column_stack([*frames, table["row"], table["col"]]), placement.ndim)
+    placement, places = Placement.of_flow(flow), _places(flow, table)
     charge, size = table["charge"].to_numpy(float), max(flow.image_shape) / 70
     colours = np.where(charge > 0, POSITIVE, NEGATIVE)
     tracks, axes, points = (

@@ -101,6 +101,8 @@ class Measured:
     #: If it is of defects: a row for each, and their `count_defects`.
     defects: pd.DataFrame | None = None
     counts: pd.DataFrame | None = None
+    #: If it is of faults: a row for each.
+    faults: pd.DataFrame | None = None
     #: Whether it has one row for each region of a frame.
     can_be_painted: bool = False
     #: Whether it is in another program's layout, to which no column may be added.

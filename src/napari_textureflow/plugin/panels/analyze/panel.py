@@ -30,7 +30,7 @@ from ...qt.table import Table
 from ...qt.widgets import Box, Form, NarrowComboBox, OnShow, debounced, row
 from ..base import Panel
 from ..layer_boxes import FlowBox, LayerBox
-from .defects import show_defects
+from .defects import show_defects, show_faults
 from .inputs import (
     AnalysisInput,
     Measured,
@@ -362,6 +362,8 @@ class Analyze(Panel):
         self._exports.enabled = True
         if result.defects is not None:
             show_defects(self.viewer, source.flow, source.name, result.defects)
+        if result.faults is not None:
+            show_faults(self.viewer, source.flow, source.name, result.faults)
         self.measuring.message.say(measure.if_empty if table.empty else result.note)
 
     def _on_pick(self, event: Any) -> None:

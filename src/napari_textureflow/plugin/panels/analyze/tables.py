@@ -106,7 +106,8 @@ def _counts(source: AnalysisInput, progress: Progress) -> Measured:
 
 
 def _faults(source: AnalysisInput, progress: Progress) -> Measured:
-    return Measured(source, find_faults(source.flow, progress=progress))
+    faults = find_faults(source.flow, progress=progress)
+    return Measured(source, faults, faults=faults)
 
 
 def _vector_field(source: AnalysisInput, progress: Progress) -> Measured:
