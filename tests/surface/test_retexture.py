@@ -5,6 +5,8 @@ from scipy import ndimage
 import napari_textureflow as tf
 from napari_textureflow import samples
 
+from .weaves import sheared, weave
+
 ROWS, COLS = np.indices((60, 60))
 STRIPES = 0.5 + 0.4 * np.sin(2 * np.pi * ROWS / 11)
 LEVEL = tf.Flow.from_angles(np.zeros((40, 40)), step=4)
@@ -69,6 +71,21 @@ def test_a_picture_keeps_its_handedness_and_its_transparency():
     assert ndimage.center_of_mass(red) == pytest.approx((60 - 16, 90 + 16), abs=1)
     red = tf.lay_picture(image, LEVEL, picture, centre=(60, 90), angle=90)[..., 1] < 100
     assert ndimage.center_of_mass(red) == pytest.approx((60 - 16, 90 - 16), abs=1)
+
+
+def test_a_picture_is_not_sheared_by_lines_that_cross_aslant():
+    cloth = weave(sheared(25, 30), 144)
+    flow = tf.estimate_flow(cloth, cloth[24:120, 24:120])
+    laid = tf.lay_picture(cloth, flow, np.tile([1.0, 0, 0], (9, 9, 1)))
+    red = laid[..., 0] - laid[..., 1] > 0.5
+    assert red[ndimage.find_objects(red.astype(int))[0]].mean() > 0.93
+
+
+def test_a_picture_avoids_a_gap_unless_it_is_put_there():
+    angle = np.zeros((40, 40))
+    angle[:, 14:22] = np.nan
+    laid = tf.lay_picture(np.ones((160, 160)), tf.Flow.from_angles(angle, step=4), np.zeros((9, 9)))
+    assert ndimage.center_of_mass(laid < 0.5) == pytest.approx((80, 124), abs=2)
 
 
 def test_bad_input_is_refused():

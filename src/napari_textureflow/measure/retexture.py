@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
+from ..compute.distance import depth_inside
 from ..core.arrays import AnyArray, Array, Floats
 from ..core.flow import Flow
 from ..core.progress import Progress, part, silent
@@ -34,6 +36,8 @@ from .synthesize import magnification, square_plane
 _PICTURE = 0.4
 #: A texture's colours are learned where its mismatch is under this many times the median.
 _TYPICAL = 2.0
+#: A step on the flat texture crosses a cut if it is this many times as long as one nearby.
+_CUT = 2.0
 
 
 class _Paint(NamedTuple):
@@ -97,8 +101,10 @@ def retexture(
     def tile() -> Tile:
         return make_tile(plane, 2 * max(flow.image_shape) / size, seed, part(progress, 0, 0))
 
-    def paint(places: Floats, progress: Progress) -> _Paint:
-        matrix = np.asarray(tile().matrix @ turning(-turn) / size, np.float32)
+    def paint(surface: Surface, progress: Progress) -> _Paint:
+        places, (down, across) = surface.chart.at_pixels(), surface.lines[:, 0]
+        onto_lines = turning(upright_turn(math.atan2(across, down)) - turn)
+        matrix = np.asarray(tile().matrix @ onto_lines / size, np.float32)
         return _Paint(resample(tile().colours, places @ matrix.T, wrap=True, progress=progress), 1)
 
     return _painted(image, flow, mask, plane.shape[2], paint, progress)
@@ -124,7 +130,8 @@ def lay_picture(
     picture : (rows, cols) or (rows, cols, 3 or 4) array
         The old texture shows where it is transparent.
     centre : (row, column), optional
-        The pixel of the image on which its middle lies. By default, the surface's middle.
+        The pixel of the image on which its middle lies. By default, the one farthest from the
+        surface's outline and its cuts.
     size : float, optional
         At 1, its longer side is 0.4 of that of a square as large as the surface.
     angle, mask, progress : optional
@@ -156,13 +163,17 @@ def lay_picture(
     layers = np.dstack([_levels(picture)[0] * opacity, opacity])
     layers = np.pad(layers, ((1, 1), (1, 1), (0, 0)))  # clear beyond its border
 
-    def paint(places: Floats, progress: Progress) -> _Paint:
+    def paint(surface: Surface, progress: Progress) -> _Paint:
+        places = surface.chart.at_pixels()
         pixel = _middle(places) if centre is None else _on_surface(centre, places)
         side = size * _PICTURE * _flat_side(places)
         matrix = turning(-turn) * max(picture.shape[:2]) / side
         at = (places - places[pixel]) @ matrix.T + (np.array(layers.shape[:2]) - 1) / 2
         reach = max(layers.shape) / 2 + 2 * np.linalg.norm(matrix) * radius(flow)
         at[abs(at - at[pixel]).max(axis=2) > reach] = np.nan
+        # Where the flat texture overlaps itself, other parts of the image have the same places.
+        parts, _ = ndimage.label(np.isfinite(at[..., 0]))
+        at[parts != parts[pixel]] = np.nan
         laid = resample(layers, at, progress=progress)
         return _Paint(laid[..., :-1], laid[..., -1:].clip(0, 1))
 
@@ -174,10 +185,10 @@ def _painted(
     flow: Flow,
     mask: ArrayLike | None,
     colours: int,
-    paint: Callable[[Floats, Progress], _Paint],
+    paint: Callable[[Surface, Progress], _Paint],
     progress: Progress,
 ) -> Array:
-    """The image, with what `paint` gives for each frame's flat places laid on its surface."""
+    """The image, with what `paint` gives for each frame's surface laid on it."""
     require_room(flow, 200)
     image = checked_image(image, flow)
     shape = tuple(image.shape[len(flow.frame_shape) :])
@@ -195,9 +206,10 @@ def _painted(
             matte = find_matte(levels, region, _typical(frame), _margin(frame))
         else:
             matte = np.maximum(feathered(np.asarray(mask) != 0), np.asarray(mask) != 0)
-        surface = Surface.of(frame, matte > 0, pixels, part(report, 0.3, 0.7)).squared()
+        surface = Surface.of(frame, matte > 0, pixels, part(report, 0.3, 0.7))
+        surface = surface.squared() if surface.seen_at_a_slant() else surface
         light = find_shading(surface.chart, levels.mean(axis=2), matte, _waves(surface, frame))
-        new, opacity = map(np.nan_to_num, paint(surface.chart.at_pixels(), part(report, 0.7, 1)))
+        new, opacity = map(np.nan_to_num, paint(surface, part(report, 0.7, 1)))
         cover = opacity * matte[..., None]
         new = (
             black * cover + (white - black) * (new * light[..., None]).clip(0, 1) * matte[..., None]
@@ -248,9 +260,16 @@ def _waves(surface: Surface, flow: Flow) -> Array:
 
 
 def _middle(places: Floats) -> tuple[int, ...]:
-    """The pixel of the surface that is nearest to its centroid."""
-    pixels = np.argwhere(np.isfinite(places[..., 0]))
-    return tuple(pixels[np.sum((pixels - pixels.mean(axis=0)) ** 2, axis=1).argmin()])
+    """The pixel with the most room, between outlines and cuts. Of several, the most central."""
+    whole = np.isfinite(places[..., 0])
+    pixels = np.argwhere(whole)
+    for axis in (0, 1):
+        steps = np.linalg.norm(np.gradient(places, axis=axis), axis=2)
+        whole &= steps < _CUT * ndimage.minimum_filter1d(steps, 5, axis)
+    room = depth_inside(whole)[tuple(pixels.T)]
+    return tuple(
+        pixels[np.argmax(room - np.linalg.norm(pixels - pixels.mean(axis=0), axis=1) / 10)]
+    )
 
 
 def _on_surface(centre: tuple[float, float], places: Floats) -> tuple[int, ...]:

@@ -25,11 +25,14 @@ TOO_LARGE = "Use a part of the image, or a coarser level of it."
 _BYTES_PER_PIXEL = 120
 #: The mesh has this many nodes across the image, but they are from one step to two apart. So many
 #: pixels apart is never too far.
-_NODES_ACROSS, _FINE_ENOUGH = 96, 10.0
+_NODES_ACROSS, _FINE_ENOUGH = 56, 10.0
 #: The trust in a node that has no flow of its own, which is the least that any has.
 _GUESSED = 0.02
 #: Waves are sought in windows of this many times the flow's radius.
 _WINDOW = 8.0
+#: Perspective is taken to be that of a lens this many times as long as the image, and to show if it
+#: foreshortens by this ratio.
+_LENS, _SLANTED = 2.0, 1.1
 #: From (x, y) with y up to (row, col).
 _TO_INDICES = np.array([[0.0, -1.0], [1.0, 0.0]])
 
@@ -72,6 +75,22 @@ class Surface:
                 lines = np.transpose([along_lattice(line, waves) for line in lines.T])
         progress(1.0)
         return cls(chart, lines, waves)
+
+    def seen_at_a_slant(self) -> bool:
+        """Whether perspective shows, and enough of it to account for lines that are not square.
+
+        If not, they are the texture's own, as are the ribs of a twill or the rows of a honeycomb.
+        """
+        chart, pieces = self.chart, self.chart.mesh.pieces
+        nodes = pieces == np.bincount(pieces, chart.trust).argmax()
+        # On a plane, the texture that a pixel covers grows as the cube of its distance.
+        distances = np.log(abs(np.linalg.det(chart.slopes[nodes]))) / 3
+        covariance = np.cov(
+            chart.mesh.positions[nodes].T, distances, ddof=0, aweights=chart.trust[nodes]
+        )
+        gradient = np.linalg.lstsq(covariance[:2, :2], covariance[:2, 2])[0]
+        foreshortening = math.hypot(1, _LENS * max(chart.region.shape) * np.linalg.norm(gradient))
+        return bool(foreshortening > max(np.linalg.cond(self.lines), _SLANTED))
 
     def squared(self) -> Self:
         """With the lines along the nearest rows and columns. Lengths along them stay."""
