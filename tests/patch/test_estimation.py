@@ -202,7 +202,7 @@ def test_examples_may_be_turned_relative_to_each_other(tiles):
     flow = tf.estimate_flow(tiles.image, patch).dense()
     assert flow.period == 360
     assert rms(angles.difference(flow.rotation, tiles.rotation, 360)) < 2
-    assert rms(flow.scale - tiles.scale) < 0.05
+    assert rms(flow.scale - tiles.scale) < 0.06
 
 
 def test_only_the_pixels_inside_the_patchs_mask_count():

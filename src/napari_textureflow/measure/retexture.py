@@ -267,9 +267,8 @@ def _middle(places: Floats) -> tuple[int, ...]:
         steps = np.linalg.norm(np.gradient(places, axis=axis), axis=2)
         whole &= steps < _CUT * ndimage.minimum_filter1d(steps, 5, axis)
     room = depth_inside(whole)[tuple(pixels.T)]
-    return tuple(
-        pixels[np.argmax(room - np.linalg.norm(pixels - pixels.mean(axis=0), axis=1) / 10)]
-    )
+    aside = np.linalg.norm(pixels - pixels.mean(axis=0), axis=1)
+    return tuple(pixels[np.argmax(room - aside / 10)])
 
 
 def _on_surface(centre: tuple[float, float], places: Floats) -> tuple[int, ...]:
