@@ -142,3 +142,8 @@ def test_one_radius_serves_several_flows():
     assert tf.find_defects(flows[0], radius=radius).charge.tolist() == [0.5]
     with pytest.raises(ValueError, match="same unit"):
         tf.choose_radius([flows[0], flows[1].replace(unit="mm")])
+
+
+def test_a_defect_between_two_that_merge_joins_them():
+    angle = winding((80, 80), (40.5, 32.5, -0.5), (40.5, 40.5, 0.5), (40.5, 48.5, -0.5))
+    assert tf.find_defects(tf.Flow.from_angles(angle), radius=6.5)["charge"].tolist() == [-0.5]

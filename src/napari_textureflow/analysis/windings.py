@@ -67,6 +67,8 @@ class DefectFinder:
         places, windings = _zeros(self._smoothed(_SMOOTHING * radius))
         depths = self._signal.depth(places)
         places, windings = _merge(places * self._pitch, windings, radius, depths)
+        # The middle of a group may lie on a zero that was out of reach of its members.
+        places, windings = _merge(places, windings, radius, np.zeros(len(places)), 1)
         places = places / self._pitch
         loops, in_signal = self._signal.loops(places, radius)
         _, in_flow = self._flowing.loops(places, 2 * radius)
@@ -134,7 +136,9 @@ def _zeros(field: Array) -> tuple[Array, Array]:
     return np.column_stack([row, col]) + 0.5 + shift.T.clip(-0.5, 0.5), windings[row, col]
 
 
-def _merge(places: Array, windings: Array, radius: float, depths: Array) -> tuple[Array, Array]:
+def _merge(
+    places: Array, windings: Array, radius: float, depths: Array, alike: float = _SPLIT_CORE
+) -> tuple[Array, Array]:
     """Add up zeros that are close or share a hole. The sum lies amid those of its own sign."""
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
@@ -143,7 +147,7 @@ def _merge(places: Array, windings: Array, radius: float, depths: Array) -> tupl
     if count < 2:
         return places, windings
     distances, neighbours = KDTree(places).query(places, k=min(count, 4))
-    reach = np.where(windings[:, None] * windings[neighbours] > 0, _SPLIT_CORE * radius, radius)
+    reach = np.where(windings[:, None] * windings[neighbours] > 0, alike * radius, radius)
     first, rank = np.nonzero(distances < reach + depths[:, None] + depths[neighbours])
     links = sparse.coo_array((rank, (first, neighbours[first, rank])), shape=(count, count))
     _, group = connected_components(links, directed=False)
