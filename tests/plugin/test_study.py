@@ -62,6 +62,7 @@ def test_a_study_ends_in_the_commands_table_and_test(panel, press, wait, choose_
     ]
     assert [layer.name for layer in shown] == ["treated 2 actin", "treated 2 labels"]
     assert (shown[1].selected_label, *shown[1].scale) == (2, 0.5, 0.5)
+    assert 0 < shown[1].get_color(1)[3] < shown[1].get_color(2)[3] == 1
 
     panel.per.value = True
     wait(panel)

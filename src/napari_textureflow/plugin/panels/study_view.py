@@ -125,8 +125,14 @@ class StudyView:
             go_to_frame(self.viewer, flow, self._row["frame"])
         for layer in self._outlines:
             if isinstance(layer, Labels):
-                layer.selected_label, layer.show_selected_label = self._row["label"], True
-                layer.contour = 2
+                # With `show_selected_label`, napari 0.10 may outline the next label too.
+                layer.selected_label, layer.contour = self._row["label"], 2
+                layer.colormap = _outlining(self._row["label"])
+
+
+def _outlining(label: int) -> DirectLabelColormap:
+    """One label in white, and the others faint."""
+    return DirectLabelColormap(color_dict={None: "#ffffff30", label: "white", 0: "transparent"})
 
 
 def _open(summary: ImageSummary) -> _Opened:
@@ -139,8 +145,7 @@ def _open(summary: ImageSummary) -> _Opened:
     if summary.labels and summary.labels.suffix.lower() not in REGION_SUFFIXES:
         data = read_labels(summary.labels)
         options = placement.last_axes(data.ndim).as_options()
-        white = DirectLabelColormap(color_dict={None: "white", 0: "transparent"})
-        style = {"opacity": 1.0, "colormap": white}
+        style = {"opacity": 1.0, "colormap": _outlining(0)}
         labels = [(data, options | style | {"name": f"{name} labels"}, "labels")]
     flow = placement.place(flow)
     vectors = flow_layers(flow, f"{name} flow")[-1:]  # its hidden labels would slow each click
