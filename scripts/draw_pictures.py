@@ -18,12 +18,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Arc, Rectangle
 from PIL import Image
 from qtpy.QtTest import QTest
+from scipy import ndimage
 
 import napari_textureflow as tf
 from napari_textureflow import samples
 from napari_textureflow.io.images import read_image, read_labels
 from napari_textureflow.pictures.backdrop import brightness
-from napari_textureflow.pictures.colours import angle_colours
+from napari_textureflow.pictures.colours import angle_colours, direction_colours
 from napari_textureflow.pictures.figures import draw_wheel
 from napari_textureflow.pictures.maps import draw_vectors
 from napari_textureflow.pictures.pages import Page
@@ -48,10 +49,10 @@ def picture(draw):
 @contextmanager
 def panels(*titles):
     """Square axes side by side, saved as the draft."""
-    figure = Figure((INCHES, INCHES / len(titles) + 0.25), layout="constrained")
+    figure = Figure((INCHES, INCHES / len(titles) + 0.3), layout="constrained")
     row = figure.subplots(1, len(titles))
     for axes, title in zip(row, titles, strict=True):
-        axes.set_title(title, size=11)
+        axes.set_title(title, size=10)
         axes.set_axis_off()
     yield row
     figure.savefig(DRAFT, dpi=WIDTH / INCHES)
@@ -65,6 +66,7 @@ def show(axes, image, flow=None, count=700):
     grey = image.mean(axis=-1) if image.ndim == 3 else image
     axes.imshow(0.6 * brightness(grey), cmap="gray", vmin=0, vmax=1)
     draw_vectors(axes, thin(flow, count=count), INCHES / 3)
+    axes.set(xlim=(-0.5, grey.shape[1] - 0.5), ylim=(grey.shape[0] - 0.5, -0.5))
 
 
 @contextmanager
@@ -76,7 +78,7 @@ def window(*names):
     yield viewer, *(panel for _, panel in docked)
     docked[-1][0].raise_()
     settle(*(panel for _, panel in docked))
-    viewer.reset_view()
+    viewer.fit_to_view()
     QTest.qWait(1500)
     viewer.window.screenshot(DRAFT, flash=False)
     viewer.close()
@@ -110,39 +112,40 @@ def study():
 
 def cells():
     """The actin and the labels of one of the study's images."""
-    name = "control/01.ome.tif"
+    name = "treated/01.ome.tif"
     return read_image(study() / "images" / name).pixels[1], read_labels(study() / "labels" / name)
 
 
-@cache
-def tube_in_3d():
-    """Screenshots of the sample volume's flow: of the canvas, and of the window."""
-    with window("Estimate flow", "Analyze") as (viewer, estimate, analyze):
-        viewer.open_sample(PLUGIN, "wound_tube")
-        run(estimate)
-        viewer.dims.ndisplay = 3
-        viewer.layers["wound tube"].opacity = 0.35
-        viewer.reset_view()
-        viewer.scene.camera.angles = (0, 0, 55)
-        viewer.fit_to_view(margin=0)
-        analyze.boxes.controls["axis"].value = "z"
-        QTest.qWait(2000)
-        canvas = viewer.screenshot(flash=False)
-    return canvas, Image.open(DRAFT).copy()
+def rendered(volume, flow, side=400, tilt=50):
+    """A volume seen at a slant, each voxel in the colour of its measured direction."""
+    dense = flow.dense()
+    colours = direction_colours(dense.azimuth, dense.elevation)
+    opacity = colours[..., 3] * (ndimage.gaussian_filter(volume, 0.6) - 0.35).clip(0, 1)
+    offsets = np.linspace(-0.72, 0.72, side) * len(volume)
+    down, right = np.meshgrid(offsets, offsets, indexing="ij")
+    cos, sin = np.cos(np.radians(tilt)), np.sin(np.radians(tilt))
+    seen, clear = np.zeros((side, side, 3)), np.ones((side, side))
+    for depth in offsets[::2]:
+        at = np.stack([-depth * cos - down * sin, down * cos - depth * sin, right])
+        at += (len(volume) - 1) / 2
+        stopped = clear * ndimage.map_coordinates(opacity, at, order=1)
+        nearest = tuple(np.rint(at).astype(int).clip(0, len(volume) - 1))
+        light = 0.75 - depth / len(volume)
+        seen += (light * stopped)[..., None] * colours[nearest][..., :3]
+        clear -= stopped
+    return seen.clip(0, 1)
 
 
 @picture
 def overview():
-    canvas, _ = tube_in_3d()
-    side = min(canvas.shape[:2])
-    top, left = np.subtract(canvas.shape[:2], side) // 2
+    tube = samples.wound_tube().volume
     image = samples.fibres(320, seed=2, wavelength=260).image
     sample, flow = cloth()
     with panels("Fibres", "A draped cloth, from a patch", "A volume") as row:
         show(row[0], image, tf.estimate_flow(image))
         show(row[1], sample.image, flow)
         outline(row[1], sample.patch_box)
-        show(row[2], canvas[top : top + side, left : left + side])
+        show(row[2], rendered(tube, tf.relax_flow(tf.estimate_volume(tube, voxel_size=1))))
 
 
 def outline(axes, box):
@@ -152,18 +155,15 @@ def outline(axes, box):
 
 @picture
 def angles():
-    with panels(
-        "Counter-clockwise on screen", "The colours of fibres", "Of a period of 360°"
-    ) as row:
+    with panels("Counter-clockwise on screen", "A period of 180°", "A period of 360°") as row:
         down, right = np.indices((200, 200)) - 100
         turn = np.radians(30)
         stripes = np.cos((right * np.sin(turn) + down * np.cos(turn)) / 3)
         axes, colour = row[0], 0.8 * angle_colours(30)[:3]
         axes.imshow(stripes, cmap="gray", vmin=-9, vmax=1)
-        ends = {"x, columns": (190, 110), "y, rows": (30, 190), "": (169, 30)}
-        for name, end in ends.items():
-            arrow = {"arrowstyle": "->", "lw": 2, "color": "black" if name else colour}
-            axes.annotate("", end, (30, 110), arrowprops=arrow | {"shrinkA": 0})
+        for end, ink in (((190, 110), "black"), ((30, 190), "black"), ((169, 30), colour)):
+            arrow = {"arrowstyle": "->", "lw": 2, "color": ink, "shrinkA": 0}
+            axes.annotate("", end, (30, 110), arrowprops=arrow)
         axes.text(190, 126, "x, columns", ha="right")
         axes.text(38, 188, "y, rows")
         axes.add_patch(Arc((30, 110), 150, 150, theta1=-30, theta2=0, lw=1.5))
@@ -238,7 +238,6 @@ def defects():
     tracks = tf.track_defects(flow, frame_interval="2 min")
     counts = tf.count_defects(flow, tracks, frame_interval="2 min")
     Page(flow, film.image, frame=6).save_defects(DRAFT, tracks, counts)
-    print(tracks.groupby("charge")["speed"].mean(), tracks["track"].nunique())
 
 
 @picture
@@ -283,7 +282,13 @@ def window_patch():
 
 @picture
 def window_volume():
-    tube_in_3d()[1].save(DRAFT)
+    with window("Estimate flow", "Analyze") as (viewer, estimate, analyze):
+        viewer.open_sample(PLUGIN, "wound_tube")
+        run(estimate)
+        viewer.dims.ndisplay = 3
+        viewer.layers["wound tube"].opacity = 0.5
+        viewer.scene.camera.angles = (0, 8, 14)
+        analyze.boxes.controls["axis"].value = "z"
 
 
 def main():

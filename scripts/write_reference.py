@@ -40,10 +40,21 @@ def table(header, rows):
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
+def call(member):
+    """The arguments' names, as in ``(image, patch, *, mask)``."""
+    signature = inspect.signature(member)
+    bare = [inspect.Parameter(one.name, one.kind) for one in signature.parameters.values()]
+    return str(inspect.Signature(bare))
+
+
 def entry(prefix, member):
-    """A heading to link to, and mkdocstrings' directive, which also says where the source is."""
-    name = member.__name__
-    return f"### {name}\n\n`{prefix}.{name}`\n\n::: {member.__module__}.{name}"
+    """A heading to link to, a link for readers on a git host, and mkdocstrings' directive."""
+    name, module = member.__name__, member.__module__
+    summary = inspect.getdoc(member).splitlines()[0]
+    return (
+        f"### {name}\n\n`{prefix}.{name}{call(member) if inspect.isfunction(member) else ''}`\n\n"
+        f"{summary} [Docstring](../../src/{module.replace('.', '/')}.py)\n\n::: {module}.{name}"
+    )
 
 
 def api():
