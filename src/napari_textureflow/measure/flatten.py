@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..compute.graph import require_memory
-from ..core.arrays import AnyArray, Array, Floats
+from ..core.arrays import AnyArray, Floats
 from ..core.flow import Flow
 from ..core.progress import Progress, part, silent
 from ..engine.surface.resampling import invert, resample
@@ -113,18 +113,15 @@ def flatten(
         per_pixel = 12 + pixels.shape[2] * (12 + 16 * math.prod(flow.frame_shape))
         require_memory(per_pixel * math.prod(shape), "Flatten it at a smaller size.")
         sources = invert(size * chart.at_pixels(), shape)
-        frames[index] = resample(pixels, sources, progress=part(report, 0.7, 1))
-    flat = _stacked(frames, flow.frame_shape)
-    flat = flat if image.ndim == flat.ndim else flat[..., 0]
-    unseen = np.isnan(flat)
-    flat[unseen] = 0
-    return np.ma.MaskedArray(as_dtype(flat, np.dtype(image.dtype)), unseen, fill_value=0)
-
-
-def _stacked(frames: dict[tuple[int, ...], Floats], frame_shape: tuple[int, ...]) -> Array:
-    """Frames of different sizes as one array, with NaN beyond the smaller."""
-    largest = np.max([frame.shape for frame in frames.values()], axis=0)
-    stack = np.full((*frame_shape, *largest), np.nan, np.float32)
-    for index, frame in frames.items():
-        stack[index][: frame.shape[0], : frame.shape[1]] = frame
-    return stack
+        flat = resample(pixels, sources, progress=part(report, 0.7, 1))
+        unseen = np.isnan(flat)
+        flat[unseen] = 0
+        frames[index] = as_dtype(flat, np.dtype(image.dtype)), unseen
+    # Frames differ in size, and are masked beyond their own.
+    largest = (*flow.frame_shape, *np.max([one.shape for one, _ in frames.values()], axis=0))
+    stack, mask = np.zeros(largest, image.dtype), np.ones(largest, bool)
+    for index, (values, unseen) in frames.items():
+        own = (*index, *map(slice, values.shape))
+        stack[own], mask[own] = values, unseen
+    result = np.ma.MaskedArray(stack, mask, fill_value=0)
+    return result if image.ndim == result.ndim else result[..., 0]

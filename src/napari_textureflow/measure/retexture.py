@@ -264,7 +264,8 @@ def _middle(places: Floats) -> tuple[int, ...]:
     whole = np.isfinite(places[..., 0])
     pixels = np.argwhere(whole)
     for axis in (0, 1):
-        steps = np.linalg.norm(np.gradient(places, axis=axis), axis=2)
+        steps = np.linalg.norm(np.diff(places, axis=axis, append=np.nan), axis=2)
+        steps[np.isnan(steps)] = np.inf
         whole &= steps < _CUT * ndimage.minimum_filter1d(steps, 5, axis)
     room = depth_inside(whole)[tuple(pixels.T)]
     aside = np.linalg.norm(pixels - pixels.mean(axis=0), axis=1)

@@ -81,8 +81,7 @@ class Surface:
 
         If not, they are the texture's own, as are the ribs of a twill or the rows of a honeycomb.
         """
-        chart, pieces = self.chart, self.chart.mesh.pieces
-        nodes = pieces == np.bincount(pieces, chart.trust).argmax()
+        chart, nodes = self.chart, self.chart.main_piece
         # On a plane, the texture that a pixel covers grows as the cube of its distance.
         distances = np.log(abs(np.linalg.det(chart.slopes[nodes]))) / 3
         covariance = np.cov(
@@ -171,7 +170,9 @@ def as_dtype(values: Floats, dtype: np.dtype) -> Array:
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     # The greatest 32-bit or 64-bit integer rounds up as a float, and would overflow.
     high = np.nextafter(np.float32(high), 0) if high > 2**24 else high
-    return np.rint(np.where(np.isnan(values), 0, values)).clip(low, high).astype(dtype)
+    rounded = np.rint(values)
+    rounded[np.isnan(rounded)] = 0
+    return rounded.clip(low, high, out=rounded).astype(dtype)
 
 
 def _nodes(flow: Flow, region: Array) -> tuple[Mesh, tuple[Array, ...], Array]:

@@ -59,6 +59,12 @@ class Chart:
         extent: Array = self._bounds[1].max(axis=0)
         return extent
 
+    @property
+    def main_piece(self) -> Array:
+        """Whether each node is in the piece that has the most trust."""
+        nodes: Array = self.mesh.pieces == np.bincount(self.mesh.pieces, self.trust).argmax()
+        return nodes
+
     def at_pixels(self) -> Floats:
         """``(height, width, 2)``: the place of each pixel, or NaN outside the region."""
         grid, places = self.mesh.grid, np.full((*self.region.shape, 2), np.nan, np.float32)

@@ -28,7 +28,7 @@ class _Piece(NamedTuple):
 
     @classmethod
     def of(cls, chart: Chart) -> Self:
-        nodes = chart.mesh.pieces == np.bincount(chart.mesh.pieces, chart.trust).argmax()
+        nodes = chart.main_piece
         pixels = chart.mesh.positions[nodes]
         pixels = pixels - np.average(pixels, 0, chart.trust[nodes])
         unit = float(pixels.std()) + 1

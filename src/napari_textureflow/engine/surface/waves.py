@@ -65,9 +65,15 @@ def _mean_spectrum(chart: Chart, grey: Floats, width: float) -> Array:
     places[mesh.inside] = chart.places * _SIDE / width
     centres = places[mesh.inside][chart.trust >= np.median(chart.trust)]
     taper = np.outer(*[np.hanning(_SIDE)] * 2)
+    # Binning first spares each sample most of its footprint.
+    size = max(int(0.75 * width / _SIDE / np.median(np.linalg.norm(chart.slopes, axis=1))), 1)
+    size = min(size, *grey.shape)
+    rows, cols = (side // size for side in grey.shape)
+    binned = grey[: rows * size, : cols * size].reshape(rows, size, -1).mean(axis=1)
+    binned = binned.reshape(rows, cols, size).mean(axis=2, keepdims=True)
     for centre in np.random.default_rng(0).choice(centres, _WINDOWS):
         pixels = invert(places - (centre - _SIDE / 2), taper.shape) * mesh.grid.step
-        window = resample(grey[..., None], pixels + mesh.grid.origin)[..., 0]
+        window = resample(binned, (pixels + mesh.grid.origin + 0.5) / size - 0.5)[..., 0]
         if (known := np.isfinite(window)).any():
             window = np.where(known, window - window[known].mean(), 0)
             power += abs(fft.fft2(taper * window / (window.std() + 1e-9), power.shape)) ** 2
