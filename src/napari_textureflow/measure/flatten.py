@@ -121,7 +121,7 @@ def flatten(
     largest = (*flow.frame_shape, *np.max([one.shape for one, _ in frames.values()], axis=0))
     stack, mask = np.zeros(largest, image.dtype), np.ones(largest, bool)
     for index, (values, unseen) in frames.items():
-        own = (*index, *map(slice, values.shape))
-        stack[own], mask[own] = values, unseen
+        own = np.s_[: values.shape[0], : values.shape[1]]
+        stack[index][own], mask[index][own] = values, unseen
     result = np.ma.MaskedArray(stack, mask, fill_value=0)
     return result if image.ndim == result.ndim else result[..., 0]

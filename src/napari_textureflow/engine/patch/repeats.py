@@ -97,7 +97,7 @@ def _profiles(
     counts = np.where(counts > _ALONG / 2, counts, np.nan)
     signed, unsigned = (np.nansum(one, axis=2) / counts for one in (slopes, abs(slopes)))
     if np.isnan(counts).all():
-        return signed
+        return np.full(counts.shape, np.nan, np.float32)
     edges = unsigned if np.nanvar(signed) < _ALTERNATING * np.nanvar(unsigned) else signed
     centred: Floats = edges - np.nanmean(edges)
     return centred

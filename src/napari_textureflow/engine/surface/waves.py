@@ -73,7 +73,8 @@ def _mean_spectrum(chart: Chart, grey: Floats, width: float) -> Array:
     binned = binned.reshape(rows, cols, size).mean(axis=2, keepdims=True)
     for centre in np.random.default_rng(0).choice(centres, _WINDOWS):
         pixels = invert(places - (centre - _SIDE / 2), taper.shape) * mesh.grid.step
-        window = resample(binned, (pixels + mesh.grid.origin + 0.5) / size - 0.5)[..., 0]
+        pixels = (pixels + mesh.grid.origin + 0.5) / size - 0.5
+        window = resample(binned, pixels.astype(np.float32))[..., 0]
         if (known := np.isfinite(window)).any():
             window = np.where(known, window - window[known].mean(), 0)
             power += abs(fft.fft2(taper * window / (window.std() + 1e-9), power.shape)) ** 2
