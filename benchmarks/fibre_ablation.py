@@ -67,6 +67,7 @@ def images():
         ((1 + 0.1 * noise(12)) * seams, disc > 0),
         (island + 0.1 * noise(6) + 0.1 * noise(7)[:, :1], disc > 85),
         (as_jpeg(200 - 60 * island + 1.5 * noise(8)), disc > 85),
+        (as_jpeg(120 - 60 * island + 6 * noise(15)), disc > 85),
         (np.rint(100 + ROWS / 6 + COLS / 15), disc > 0),
         (island + 0.1 * noise(9) + 0.5 * (ROWS > COLS / 3 + 20), disc > 85),
         (

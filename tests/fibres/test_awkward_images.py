@@ -70,6 +70,12 @@ def test_fibres_in_a_long_cell_have_their_own_width():
     assert tf.summarize(flow)["mean_width"].item() < 6
 
 
+def test_an_edge_along_the_rows_is_no_scan_line():
+    rows = np.indices((256, 256))[0]
+    image = np.where(rows < 128, 2 + clutter(0, 256) / 100, stripes(2, 7, 256) / 200)
+    assert (angle_error(tf.estimate_flow(image).angle, 2)[-15:] < 3).mean() > 0.9
+
+
 def test_a_gap_is_background_even_if_its_noise_is_not_white():
     image = stripes(60, 6) * (radius(128) > 22) + 0.1 * clutter(0, grain=0.8)
     flow = tf.estimate_flow(image, window=10, narrowest_window=2.5)

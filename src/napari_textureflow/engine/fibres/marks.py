@@ -176,11 +176,15 @@ def _without_drawings(pixels: Floats) -> Floats:
 def _remove_scan_lines(plane: Floats) -> Array:
     """Take out offsets that differ at random from row to row. Return the spectrum that remains.
 
-    They have a flat spectrum, where stripes and fibres that run along the rows have a peak. Its
-    level is read at high frequencies, from what the two halves of each row have in common.
+    Their level is what the two halves of each row have in common at most frequencies, unlike
+    stripes and fibres along the rows, and at most rows, unlike an edge.
     """
-    left, right = (fft.dct(_row_means(half), norm="ortho") for half in np.array_split(plane, 2, 1))
+    halves = np.array([_row_means(half) for half in np.array_split(plane, 2, 1)])
+    left, right = fft.dct(halves, norm="ortho")
     level = np.median(ndimage.uniform_filter1d(left * right, _FREQUENCIES)[len(left) // 2 :])
+    # The median squared step between offsets is about their variance. Twice that bounds it.
+    steps = np.diff([halves[0] + halves[1], halves[0] - halves[1]]) / 2
+    level = min(level, 2 * np.subtract(*np.median(steps**2, axis=1)) if steps.size else 0)
     if level <= 0:
         return np.zeros(len(plane))
     spectrum = (left + right) / 2
