@@ -25,7 +25,7 @@ _CUT = 10.0
 
 #: How much of a broad swell of the log energy about a direction is taken for noise. The faint
 #: fibres of the commonest direction make one, under which the clear ones are found too easily.
-_SWELL = 0.5
+_SWELL = 1 / 3
 #: The same for what the finest band's swell has beyond the next one's. Uneven sharpness makes that.
 _UNEVEN = 1.5
 #: A line has this share of its energy left at a filter's length on both sides. A speck has not.
