@@ -85,7 +85,7 @@ class Model:
     @cached_property
     def period(self) -> float:
         """The turn, in degrees, after which the texture looks the same."""
-        return self.given_period or symmetry.find_period(self._self_mismatch)
+        return self.given_period or symmetry.find_period(self._self_mismatch, self._spectrum_match)
 
     @cached_property
     def direction(self) -> float:
@@ -127,8 +127,12 @@ class Model:
     @cached_property
     def own_matches(self) -> Array:
         """How well the patch matches itself, as in `Registered.matches`."""
-        by_spectrum = self.spectrum.compare(self._windows_under(np.eye(2))).match.mean()
-        return np.array([by_spectrum, 1 - self._self_mismatch(0)])
+        return np.array([self._spectrum_match(0), 1 - self._self_mismatch(0)])
+
+    def _spectrum_match(self, degrees: float) -> float:
+        """Of the patch's own windows, turned."""
+        windows = self._windows_under(to_matrices(similarity(math.radians(degrees))))
+        return float(self.spectrum.compare(windows).match.mean())
 
     @cached_property
     def _windows_under(self) -> Callable[[Array], Windows]:

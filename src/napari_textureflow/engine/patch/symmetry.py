@@ -55,14 +55,19 @@ def self_mismatch(examples: Sequence[Example], spacing: float) -> Callable[[floa
     return mismatch
 
 
-def find_period(mismatch: Callable[[float], float]) -> float:
-    """180 degrees, unless the texture clearly repeats sooner or clearly does not."""
+def find_period(mismatch: Callable[[float], float], match: Callable[[float], float]) -> float:
+    """180 degrees, unless the texture clearly repeats sooner or clearly does not.
+
+    Both are functions of a turn: the `self_mismatch`, and the match with the mean spectrum. Places
+    alone would take one corner in a pattern of stripes for a symmetry of them all.
+    """
 
     def rise(degrees: float) -> float:
         return mismatch(degrees) - mismatch(0)
 
     polar = rise(180) > _CHANGED
     for period in (120.0,) if polar else (60.0, 90.0):
-        if rise(period) < _ALIKE and rise(period / 2) > max(_CHANGED, 2 * rise(period)):
+        repeats = rise(period) < _ALIKE and match(period) > match(0) / 2
+        if repeats and rise(period / 2) > max(_CHANGED, 2 * rise(period)):
             return period
     return 360.0 if polar else 180.0
