@@ -27,10 +27,10 @@ SURFACES = {
 }
 #: For each part: its owner, its name there, and what stands in for it.
 ABLATIONS = {
-    "nothing": (matching, "_LAST_FIT", matching._LAST_FIT),
+    "nothing": (matching, "LAST_FIT", matching.LAST_FIT),
     "the spectrum's step": (registration, "_SPECTRUM_WEIGHT", 0.0),
     "the best place's step": (registration, "_PLACE_WEIGHT", 0.0),
-    "the adaptive fit": (matching, "_LAST_FIT", (1.0,)),
+    "the adaptive fit": (matching, "LAST_FIT", (1.0,)),
     "the patch's own warp": (model, "with_own_warp", lambda example, width: example),
 }
 Y, X = np.mgrid[SIZE // 2 : -SIZE // 2 : -1, -SIZE // 2 : SIZE // 2] - 0.5

@@ -11,8 +11,6 @@ from .windows import FLAT
 _PROBES = 256
 #: How far a pixel may be from its probe, as a share of the gap between the first two probes.
 _TOLERANCE = 0.01
-#: Of the many places at which an exactly periodic image fits, this many are examined to the end.
-_MOST_CANDIDATES = 64
 
 
 @dataclass(frozen=True)
@@ -55,9 +53,9 @@ class Fingerprint:
             kept = np.flatnonzero(_agree(plane.pixels[rows + down, cols + right], dark, gap, value))
             if not len(kept):
                 return None
-            if done == _PROBES // 8:
+            if done == _PROBES // 8:  # an exactly periodic image fits at too many places to try
                 away = np.hypot(rows[kept] - height / 2, cols[kept] - width / 2)
-                kept = kept[np.argsort(away, kind="stable")[:_MOST_CANDIDATES]]
+                kept = kept[np.argsort(away, kind="stable")[:_PROBES]]
             rows, cols, dark, gap = rows[kept], cols[kept], dark[kept], gap[kept]
         first: Array = np.array([rows[0], cols[0]]) - corner + (self.shrink - 1) / 2
         return first

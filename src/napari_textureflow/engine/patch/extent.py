@@ -96,9 +96,9 @@ class Look(NamedTuple):
 def find_extent(match: Match, look: Look, largest_scale: float) -> Array:
     """Whether the texture is at each point of the look's grid.
 
-    Its cores are the patch's place, and wherever the spectrum alone is like enough. They show how
-    the texture can look, in any light. Elsewhere, the match and the likeness in look to the nearest
-    core are added up, so the look decides as far as the texture fails to match even itself.
+    Its cores are the patch's place, and wherever the match is enough by both its measures. They
+    show how the texture can look, in any light. Elsewhere, the match and the likeness in look to
+    the nearest core are added up, so the look decides as far as the texture fails to match itself.
 
     Each piece needs a core at no more than the `largest_scale` that is sought. A window that is
     enlarged without limit holds a single edge in the end, and that fits any lines.
@@ -112,7 +112,8 @@ def find_extent(match: Match, look: Look, largest_scale: float) -> Array:
         sure = merit >= np.quantile(merit, 0.9)
     faint = _FAINT * np.median(match.surrounding[sure]) + FLAT
     seen = match.surrounding**2 / (match.surrounding**2 + faint**2)
-    cores = sure | (share(strict * seen, weights, features, _NARROW) > _ENOUGH)
+    least = np.minimum(strict, relative)
+    cores = sure | (share(least * seen, weights, features, _NARROW) > _ENOUGH)
     alike = _like_in_look(features, cores)
     evidence = (own * relative.clip(max=1) * seen + alike) / (own + 1) - _ENOUGH
     if groups := _groups(typical[(alike * weights > _ENOUGH) & ~anchored], anchored.any()):

@@ -16,6 +16,7 @@ from ...compute.parallel import in_bands
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
 from ...core.progress import Progress, part, silent
+from .fitting import TOLERANCE
 from .model import TURNS
 from .poses import SIZE, TURN, difference, similarity, squared_length
 from .registration import Registered, Registrar, pose_weights
@@ -26,13 +27,13 @@ _DISTORTION = 0.25
 #: The cost of starting afresh from a seed, and the further cost if it lies across the patch.
 _SEED, _TURNED = 0.4, 0.2
 #: Seeds are this many nodes apart. Without an anchor, a first round has them twice as far apart.
-_SEED_SPACING = 4
+SEED_SPACING = 4
 #: The search tries this many sizes in an octave, and registers this many of its best poses.
 _SIZES, _TRIED = 3, 4
 #: Costs this close count as equal, so that many nodes are settled at once.
 _TIE = 0.1
-#: Poses that are closer than this lead to the same one.
-_SAME = 0.35
+#: Poses that are this close lead to the same one.
+_SAME = TOLERANCE / 2
 _NEIGHBOURS = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
 
 
@@ -93,11 +94,11 @@ def grow(
     flood = _Flood(seeker, grid, progress)
     flood.offer(*anchors, np.full(len(anchors[0]), -np.inf))
     if not len(anchors[0]):
-        flood.sow(2 * _SEED_SPACING)  # the best of these seeds stands in for an anchor
+        flood.sow(2 * SEED_SPACING)  # the best of these seeds stands in for an anchor
         flood.costs[flood.costs > flood.costs.min()] = np.inf
         good = min(good, flood.costs.min() / 2)
     flood.rise(good)
-    flood.sow(_SEED_SPACING)
+    flood.sow(SEED_SPACING)
     flood.rise(np.inf)
     return flood.poses[:-1], flood.weights()
 

@@ -13,14 +13,14 @@ from ...core.geometry import pixel_length
 from ...core.progress import silent
 from .examples import Example, Pixels, RawExample, principal_colour
 from .matching import Search
-from .model import Model, with_own_warp
+from .model import WIDEST, Model, with_own_warp
 from .poses import TURN, similarity
 from .repeats import line_spacing
 
 #: Further examples may be this many times smaller or larger than the first.
 _SIZES = 3.0
-#: A window is widened to this many repeats, if that takes under this share of the patch's width.
-_REPEATS, _WIDEST = 2.0, 2 / 3
+#: A window is widened to this many repeats, if the patch has room.
+_REPEATS = 2.0
 
 
 class LearnedTexture:
@@ -76,7 +76,7 @@ def _with_whole_repeats(example: Example, weights: Floats) -> Model:
     """
     model = Model.of(example, weights)
     width = _REPEATS * line_spacing(model, model.families[0])
-    fits = model.width < width < _WIDEST * example.side
+    fits = model.width < width < WIDEST * example.side
     return Model.of(example, weights, round(width, 1)) if fits else model
 
 

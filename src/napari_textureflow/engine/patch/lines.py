@@ -11,9 +11,10 @@ from .poses import similarity, to_matrices
 from .windows import SIDE, TAPER, Windows
 
 _DIRECTIONS = 36
-#: A second family has at least this share of the first's salience, and stands this many times
-#: above the least salience between them.
-_SECOND, _DISTINCT = 0.15, 1.5
+#: A second family has at least this share of the first's salience.
+_SECOND = 0.15
+#: A direction stands out if edges line up along it this many times better than beside it.
+DISTINCT = 1.5
 
 _WEIGHTS = TAPER.reshape(SIDE, SIDE)[1:] * TAPER.reshape(SIDE, SIDE)[:-1]
 _LENGTHS = _WEIGHTS.sum(axis=1) + 1e-9
@@ -34,7 +35,7 @@ def find_lines(windows_under: Callable[[Array], Windows]) -> list[float]:
     valley = np.maximum(
         np.minimum.accumulate(salience), np.minimum.accumulate(salience[::-1])[::-1]
     )
-    others = (salience > before) & (salience >= after) & (salience > _DISTINCT * valley)
+    others = (salience > before) & (salience >= after) & (salience > DISTINCT * valley)
     second = int(np.argmax(salience * others))
     peaks = [0, second] if others.any() and salience[second] > _SECOND * salience[0] else [0]
     # The vertex of a parabola through the logs, which is exact for a Gaussian peak.

@@ -24,7 +24,7 @@ from .grids import Plane
 from .learning import LearnedTexture
 from .matching import Match, Search
 from .model import Model
-from .poses import similarity, to_matrices
+from .poses import SLIGHT, similarity, to_matrices
 from .repeats import line_fields
 from .windows import FLAT
 
@@ -38,8 +38,6 @@ _BACKGROUND = 0.08
 #: The `Match.margin`, as a share of the patch's own likeness, below which the rotation cannot be
 #: told, and at which confidence halves.
 _LEAST_MARGIN = 0.125
-#: The scatter of the measured turns, in radians, at which confidence halves.
-_DOUBTFUL_SCATTER = 0.1
 
 
 def prepare(
@@ -112,7 +110,7 @@ class Matcher:
         present = (present > 0.5) & (contrast > FLAT)
         likeness, squares = _nearby(match, lattice, match.likeness, match.residual**2)
         likeness = likeness / match.own_likeness
-        confidence = likeness.clip(0, 1) / (1 + squares / _DOUBTFUL_SCATTER**2)
+        confidence = likeness.clip(0, 1) / (1 + squares / SLIGHT**2)
         confidence /= 1 + (_LEAST_MARGIN / margin.clip(1e-6)) ** 2
         fields = _warp_fields(search, match.warp.on(lattice).poses.reshape(*lattice.shape, 4))
         if match.mismatch is not None:

@@ -13,7 +13,7 @@ from ...core.lattice import Lattice
 from ...core.progress import Progress, part
 from .fitting import Warp
 from .grids import Plane
-from .growth import Seeker, grow
+from .growth import SEED_SPACING, Seeker, grow
 from .mismatch import find_mismatch
 from .model import WRONG_TURN, Model
 from .poses import TURN, from_matrices, similarity, to_matrices
@@ -25,11 +25,9 @@ from .windows import BLUR, FLAT
 #: more, and a coarse texture is still followed where it has become fine.
 _PITCH = 1.3
 #: The sigmas of the last fit, in nodes. Earlier fits have only the first.
-_LAST_FIT = (1.0, 2.0, 4.0)
+LAST_FIT = (1.0, 2.0, 4.0)
 #: The shares of the spectrum and of the best place in a match.
 _SHARES = np.array([0.75, 0.25])
-#: A wrong turn is tried at places this many nodes apart.
-_WRONG_SPACING = 4
 
 
 class Match(NamedTuple):
@@ -90,10 +88,10 @@ class Search:
         poses, weights = grow(seeker, grid, anchors, good, part(progress, 0.05, 0.65))
         warp = Warp.by_consensus(grid, poses, math.pi * (1 + polar))
         for stage in part(progress, 0.65, 0.8), part(progress, 0.8, 0.95):
-            warp = warp.fitted(poses, weights, _LAST_FIT[:1])
+            warp = warp.fitted(poses, weights, LAST_FIT[:1])
             found = registrar.register(positions, warp.poses, stage)
             poses, weights = found.poses, found.weights
-        warp = warp.fitted(poses, weights, _LAST_FIT)
+        warp = warp.fitted(poses, weights, LAST_FIT)
 
         likeness = found.matches @ _SHARES
         residual = angles.difference(found.poses[:, TURN], warp.poses[:, TURN], warp.period)
@@ -104,7 +102,7 @@ class Search:
         )
         anchored = np.zeros(grid.shape, bool)
         anchored.flat[anchors[0]] = True
-        margin = _margin(registrar, warp, plane.grid(_WRONG_SPACING * self.pitch))
+        margin = _margin(registrar, warp, plane.grid(SEED_SPACING * self.pitch))
         progress(1.0)
         own = max(float(model.own_matches @ _SHARES), FLAT)
         maps = strict, margin, residual, trust, contrast, around, anchored

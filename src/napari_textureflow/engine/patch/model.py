@@ -20,10 +20,10 @@ from .windows import SIDE, Windows
 
 #: A window spans this many of the wavelength above which this share of the texture's energy lies.
 _WAVELENGTHS, _COARSE_SHARE = 3.0, 0.22
-#: But it is at least this many pixels wide, and takes at most this share of the patch's width.
-_NARROWEST, _WIDEST = 36.0, 0.5
+#: The most of a patch's width that is read at once. A window takes half, unless it needs more.
+WIDEST = 2 / 3
 #: How many windows give the spectrum, and how many places are kept.
-_WINDOWS, _PLACES = 48, 2400
+_WINDOWS, PLACES = 48, 1500
 #: A patch is taken to be warped if undoing that leaves at most this share of its mismatch.
 _CLEAR_GAIN = 0.88
 #: The sigma of the fit to a patch whose lines wander, as a share of a window's width.
@@ -121,7 +121,7 @@ class Model:
     @cached_property
     def places(self) -> Places:
         half_turns = 180 % self.period == 0
-        windows = _reader(self.examples, self.width, _PLACES // (1 + half_turns), self.radius)
+        windows = _reader(self.examples, self.width, PLACES // (1 + half_turns), self.radius)
         return Places.of(windows(np.eye(2)), half_turns, 1 - self._self_mismatch(WRONG_TURN))
 
     @cached_property
@@ -217,9 +217,9 @@ def with_own_warp(example: Example, width: float) -> Example:
 
 
 def _window_width(example: Example) -> float:
-    """In the example's pixels. Only a very narrow patch gets under half a pixel to a sample."""
-    fitting = max(_WIDEST * example.side, min(SIDE / 2, 0.9 * example.side))
-    return round(min(max(_WAVELENGTHS * _coarse_wavelength(example), _NARROWEST), fitting), 1)
+    """In the example's pixels: at least one to a sample, unless the patch is narrow."""
+    fitting = max(example.side / 2, min(SIDE / 2, 0.9 * example.side))
+    return round(min(max(_WAVELENGTHS * _coarse_wavelength(example), SIDE), fitting), 1)
 
 
 def _coarse_wavelength(example: Example) -> float:

@@ -11,18 +11,14 @@ from scipy import fft
 
 from ...core.arrays import Array, Floats
 from .spectrum import Evidence
-from .windows import SIDE, Windows, X, Y, taper
+from .windows import FLAT, SIDE, Windows, X, Y, taper
 
 #: Of the middle of a window, in samples.
 RADIUS = SIDE / 3
 #: How many principal components of the places are kept.
 _COMPONENTS = 48
-#: Those with under this share of the first's variance are only errors of interpolation.
-_TRACE = 0.003
 #: What a place may undergo besides a change of pose: two shifts, and a change of focus.
 _NUISANCES = 3
-#: The correlations of this many windows with every place fit in the cache.
-_BATCH = 48
 
 _INSIDE = np.flatnonzero(taper(RADIUS))
 _TAPER = taper(RADIUS)[_INSIDE]
@@ -64,7 +60,7 @@ class Places:
         features = seen @ basis
         changes = (samples @ _derivative_filters(basis)).reshape(len(seen), _NUISANCES + 4, -1)
         changes[:, _NUISANCES:] *= windows.shown()[:, None]
-        inverse = np.linalg.pinv(features.T @ features, _TRACE, hermitian=True)
+        inverse = np.linalg.pinv(features.T @ features, FLAT, hermitian=True)
         derivatives = inverse @ (features.T @ changes.reshape(len(seen), -1))
         return cls(basis, np.ascontiguousarray(_unit(features).T), derivatives, chance)
 
@@ -77,8 +73,7 @@ class Places:
         """
         seen, lengths = middles(windows)
         seen = seen @ self.basis
-        batches = np.split(seen, range(_BATCH, len(seen), _BATCH))
-        best = np.concatenate([(some @ self.features).argmax(axis=1) for some in batches])
+        best = (seen @ self.features).argmax(axis=1)
         described, seen, place = np.sum(seen * seen, axis=1), _unit(seen), self.features.T[best]
         mean = _unit(seen + place)
         changes = (mean @ self.derivatives).reshape(len(seen), -1, _COMPONENTS)

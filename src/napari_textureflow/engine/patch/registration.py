@@ -15,6 +15,7 @@ from .poses import (
     METRIC,
     SHEAR,
     SIZE,
+    SLIGHT,
     difference,
     from_matrices,
     squared_length,
@@ -26,21 +27,18 @@ from .windows import Windows
 
 #: A mismatch that is as good as none.
 NOISE = 0.05
-#: The largest scale that is followed, relative to the patch.
+#: The largest scale that is followed, relative to the patch. Its log bounds aspect and shear too.
 LARGEST_SCALE = 10.0
 #: The closest that a window's samples come, in pixels. Nothing smaller can be resolved.
 _FINEST = 0.15
-#: The greatest aspect and shear. Either is a stretch of about 6.
-_MOST_STRAIN = 2.0
 #: How many independent measurements a window's spectrum is worth, and its best place.
 _SPECTRUM_WEIGHT, _PLACE_WEIGHT = 12.0, 30.0
 #: The precision of the pose that a step starts from, and of the belief that the texture has the
 #: patch's size and shape. That decides only what it does not show, such as a stretch along lines.
+#: As a Laplace prior does, it yields to a distortion that is more than slight.
 _PRIOR = 12.0
-#: The belief yields to a distortion beyond this, as a Laplace prior does.
-_SLIGHT = 0.1
-#: The comparisons are linear only as far as the first. A step under the second needs no other.
-_LONGEST_STEP, _SHORT_STEP = 0.2, 0.08
+#: The comparisons are linear only this far.
+_LONGEST_STEP = 0.2
 #: This many windows fit in the cache.
 _BATCH = 128
 
@@ -107,9 +105,9 @@ class Registrar:
         return Registered(*map(np.concatenate, zip(*batches, strict=True)))
 
     def converge(self, positions: Array, poses: Array, progress: Progress = silent) -> Registered:
-        """As `register`, with a second step wherever the first was long."""
+        """As `register`, with a second step wherever the first was more than slight."""
         found = self.register(positions, poses, progress)
-        far = squared_length(difference(found.poses, poses)) > _SHORT_STEP**2
+        far = squared_length(difference(found.poses, poses)) > SLIGHT**2
         if far.any():
             for values, better in zip(
                 found, self.register(positions[far], found.poses[far]), strict=True
@@ -143,13 +141,15 @@ class Registrar:
             matches[:, 1] = local.match
         strain = np.hypot(poses[:, ASPECT], poses[:, SHEAR])
         undistorted = np.zeros_like(poses)
-        undistorted[:, SIZE] = _PRIOR / (1 + abs(poses[:, SIZE]) / _SLIGHT)
-        undistorted[:, ASPECT:] = _PRIOR / (1 + strain[:, None] / _SLIGHT)
+        undistorted[:, SIZE] = _PRIOR / (1 + abs(poses[:, SIZE]) / SLIGHT)
+        undistorted[:, ASPECT:] = _PRIOR / (1 + strain[:, None] / SLIGHT)
         precision += (_PRIOR * METRIC + undistorted)[..., None] * np.eye(4)
         gradient -= undistorted * poses
         step = np.linalg.solve(precision, gradient[..., None])[..., 0]
         step *= _LONGEST_STEP / abs(step).max(axis=1, keepdims=True).clip(_LONGEST_STEP)
         moved = from_matrices(windows.matrices @ to_matrices(step) / self.spacing)
-        moved[:, SIZE] = moved[:, SIZE].clip(np.log(_FINEST / self.spacing), np.log(LARGEST_SCALE))
-        moved[:, ASPECT:] = moved[:, ASPECT:].clip(-_MOST_STRAIN, _MOST_STRAIN)
+        most = math.log(LARGEST_SCALE)
+        moved[:, SIZE:] = moved[:, SIZE:].clip(
+            (math.log(_FINEST / self.spacing), -most, -most), most
+        )
         return Registered(moved, precision, matches, spectral.strict, trust, contrast)

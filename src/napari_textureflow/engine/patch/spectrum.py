@@ -13,6 +13,7 @@ import numpy as np
 
 from ...compute.jit import inline, kernel
 from ...core.arrays import Array, Floats
+from .poses import SLIGHT
 from .windows import SIDE, TAPER, Windows, X, area
 
 #: The band that is compared, in cycles across a window. Shading lies below it, aliasing above.
@@ -23,8 +24,6 @@ _INTERPOLATION = 1 / 6
 _MOST_GAIN = 1.5
 #: Holds back the term for a difference in focus, relative to the spectrum's own energy.
 _FOCUS_RIDGE = 0.1
-#: The step of the derivatives by the pose.
-_STEP = 0.05
 
 _CYCLES = np.arange(_BAND[1])
 _PHASES = 2 * np.pi / SIDE * np.outer(_CYCLES, X[:SIDE])
@@ -106,10 +105,10 @@ class Spectrum:
         terms = [weights @ spectra(upright)]
         # What moves among the weakest frequencies is the error of interpolation, not the texture.
         strong = np.minimum(terms[0] ** 2 / np.mean(terms[0] ** 2), 1)
-        for step, shown in zip(_STEP * np.eye(4), upright.shown(), strict=True):
+        for step, shown in zip(SLIGHT / 2 * np.eye(4), upright.shown(), strict=True):
             # A texture under some pose is the same as windows under its inverse.
             change = spectra(windows_under(-step)) - spectra(windows_under(step))
-            terms.append(weights @ change / (2 * _STEP) * strong * shown)
+            terms.append(weights @ change / SLIGHT * strong * shown)
         blur = (upright.blur**2 + _INTERPOLATION) / area(upright.matrices)
         return cls(np.array(terms, np.float32), float(blur.mean()))
 

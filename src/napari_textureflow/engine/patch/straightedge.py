@@ -9,14 +9,13 @@ import math
 import numpy as np
 
 from .examples import Example
+from .lines import DISTINCT
 from .poses import similarity, to_matrices
 
 #: The turns that are tried, in radians.
 _TURNS = np.radians(np.linspace(-16.5, 16.5, 23))
 #: Lines are followed for this many windows, if the patch is that large, with so many samples.
 _LENGTH, _SAMPLES = 2.5, 64
-#: They are straight if they line up this many times better than at the median turn.
-_SHARP = 1.5
 
 _PATTERN = np.array(np.meshgrid(*[np.linspace(-0.5, 0.5, _SAMPLES)] * 2), np.float32).reshape(2, -1)
 _TAPER = np.hanning(_SAMPLES + 2)[1:-1] / np.hanning(_SAMPLES + 2).sum()
@@ -36,7 +35,7 @@ def straightened(example: Example, width: float, direction: float) -> float:
         energies.append(np.mean((signed**2 + unsigned**2) @ _TAPER[1:]))
     logs = np.log(np.add(energies, 1e-12))
     best = int(logs.argmax())
-    if best in (0, len(logs) - 1) or logs[best] - np.median(logs) < math.log(_SHARP):
+    if best in (0, len(logs) - 1) or logs[best] - np.median(logs) < math.log(DISTINCT):
         return direction
     left, right = logs[best] - logs[best - 1], logs[best] - logs[best + 1]
     offset = (left - right) / (2 * (left + right)) * (_TURNS[1] - _TURNS[0])

@@ -14,8 +14,8 @@ from ....core.lattice import Lattice
 from ....core.progress import Progress, part
 from ..fitting import Warp
 from ..grids import Plane
-from ..matching import Match, Search
-from ..model import Model
+from ..matching import LAST_FIT, Match, Search
+from ..model import PLACES, WIDEST, Model
 from ..poses import SIZE, TURN, similarity, to_matrices
 from ..scale_space import ScaleSpace
 from ..windows import FLAT
@@ -25,13 +25,8 @@ from .labels import SCALES, pairwise_costs, pick, to_poses
 
 #: The outermost ring, as a share of the model's radius.
 _RADIUS = 0.5
-#: The most of the patch's width that a ring's radius may take, once the patch is shrunk.
-_WIDEST = 0.3
-_PLACES = 1500
 #: The paper has a node at every pixel. Here a node has the mean cost of this many points each way.
 _POINTS = 3
-#: The sigmas of the fit that gives values between labels, in nodes.
-_FIT = (1.0, 2.0)
 
 
 def match(search: Search, colours: Floats, plane: Plane, progress: Progress) -> Match:
@@ -54,7 +49,8 @@ def match(search: Search, colours: Floats, plane: Plane, progress: Progress) -> 
     costs = costs.reshape(*grid.shape, -1)
     labels = propagation.solve(costs, prior, part(progress, 0.9, 1.0))
     poses = to_poses(labels, costs, scales) + similarity(model.turn)
-    warp = Warp.flat(grid, poses, math.radians(model.period)).fitted(poses, np.ones(4), _FIT)
+    warp = Warp.flat(grid, poses, math.radians(model.period))
+    warp = warp.fitted(poses, np.ones(4), LAST_FIT)  # gives values between labels
     warp.planes[SIZE, ..., 0] = warp.planes[SIZE, ..., 0].clip(*np.log(search.scales))
 
     # The paper labels every pixel. The texture is taken to be where the label's rotation brings the
@@ -83,9 +79,9 @@ def principal_features(
     model: Model, radius: float, scale: float, coloured: bool
 ) -> PrincipalFeatures:
     """Of the patch, resized by `scale`. Rather than resize it, this resizes the rings."""
-    own, rings = min(radius / scale, _WIDEST * model.examples[0].side), []
+    own, rings = min(radius / scale, WIDEST / 2 * model.examples[0].side), []
     for example in model.examples:
-        spots = example.spots(own, max(_PLACES // len(model.examples), 200))
+        spots = example.spots(own, max(PLACES // len(model.examples), 200))
         # The patch is taken as it is. A further example is only turned and scaled, as a whole.
         matrix = np.eye(2)
         if example is not model.examples[0]:
