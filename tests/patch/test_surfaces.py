@@ -195,6 +195,21 @@ def test_another_texture_of_the_same_look_is_left_out():
     assert (found == ~outside).mean() > 0.9
 
 
+def test_a_texture_that_matches_worse_in_its_folds_is_kept_whole():
+    def deep_folds(x, y):
+        return x + 12 * np.sin(x / 22), y + 14 * np.sin(x / 22)
+
+    image = seen_through(check, deep_folds, 200)[0]
+    assert np.isfinite(tf.estimate_flow(image, flat(check)).angle).all()
+
+
+def test_a_corner_in_a_print_of_stripes_is_no_symmetry():
+    rows, cols = np.indices((72, 72))
+    patch = tf.Patch(np.sin(np.maximum(rows, cols - 24) * 2 * np.pi / 9))
+    assert patch.period >= 180
+    assert abs(angles.difference(patch.direction, 0)) < 3
+
+
 def test_the_outline_of_a_coarse_texture_lies_on_its_edge():
     beyond = np.hypot(*(np.indices((300, 300)) - 150)) - 110
     image = np.where(beyond < 0, stripes(30, 24, (300, 300)), 2 + 0.02 * clutter((300, 300)))
@@ -228,7 +243,7 @@ def test_confidence_is_lower_where_the_angle_is_wrong(relax):
     flow = tf.estimate_flow(image, flat(check), everywhere=True)
     flow = (tf.relax_flow(flow) if relax else flow).dense()
     error = abs(angles.difference(flow.angle, heading(truth, 0)))
-    wrong, right = flow.confidence[error > 10][::7], flow.confidence[error < 3][::37]
+    wrong, right = flow.confidence[error > 10][::3], flow.confidence[error < 3][::37]
     assert len(wrong) > 50
     assert (wrong[:, None] < right).mean() > 0.8
 

@@ -36,6 +36,8 @@ _TRACE = 0.01
 #: Two textures meet at a step in likeness, which explains this share of its variance. One that
 #: recedes fades gradually. Less is asked of a patch from elsewhere, if the worse are the majority.
 _APART, _FAIRLY_APART = 0.85, 0.75
+#: A part that matches worse is still the texture if it keeps this share of the margin.
+_KEPT_MARGIN = 0.75
 
 _OPPONENTS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[9], [2], [6]])
 
@@ -116,7 +118,8 @@ def find_extent(match: Match, look: Look, largest_scale: float) -> Array:
     cores = sure | (share(least * seen, weights, features, _NARROW) > _ENOUGH)
     alike = _like_in_look(features, cores)
     evidence = (own * relative.clip(max=1) * seen + alike) / (own + 1) - _ENOUGH
-    if groups := _groups(typical[(alike * weights > _ENOUGH) & ~anchored], anchored.any()):
+    lookalike = (alike * weights > _ENOUGH) & ~anchored
+    if groups := _groups(typical[lookalike], match.margin[lookalike], bool(anchored.any())):
         # Another texture looks like this one, so the match must tell them apart.
         worse, better = groups
         evidence = np.minimum(evidence, (typical - worse) / (better - worse) - 0.5)
@@ -143,17 +146,21 @@ def _like_in_look(features: Floats, known: Array) -> Floats:
     return alike
 
 
-def _groups(values: Floats, anchored: bool | np.bool_) -> tuple[float, float] | None:
-    """The means of the worse and the better group of likenesses (Otsu), if they are clearly two."""
+def _groups(values: Floats, margins: Floats, anchored: bool) -> tuple[float, float] | None:
+    """The means of the worse and the better group of likenesses (Otsu), if they are two textures.
+
+    A fold lowers the likeness too, but at every turn, so it keeps most of its `Match.margin`.
+    """
     if len(values) < 2:
         return None
-    ranked, below = np.sort(values), np.arange(1.0, len(values))
-    between = np.cumsum(ranked - ranked.mean())[:-1] ** 2 / (below * below[::-1])
-    worse, better = np.split(ranked, [between.argmax() + 1])
+    order, below = np.argsort(values), np.arange(1.0, len(values))
+    between = np.cumsum(values[order] - values.mean())[:-1] ** 2 / (below * below[::-1])
+    worse, better = np.split(order, [between.argmax() + 1])
     apart = _APART if anchored or len(worse) < len(better) else _FAIRLY_APART
-    if between.max() <= apart * ranked.var() or worse.mean() > (1 + _ENOUGH) / 2 * better.mean():
+    folded = np.median(margins[worse]) > _KEPT_MARGIN * np.median(margins[better])
+    if folded or between.max() <= apart * values.var():
         return None
-    return float(worse.mean()), float(better.mean())
+    return float(values[worse].mean()), float(values[better].mean())
 
 
 def _with_any(region: Array, marks: Array) -> Array:

@@ -15,8 +15,10 @@ FLAT = (
 _SIDE = 128
 #: Shading is a polynomial of this degree, and detail is what it leaves.
 _DEGREE = 3
+#: Detail below this share of the deviation is the polynomial's own error.
+_SMOOTH = 0.02
 #: Detail is rounding or compression if it is below both this many grey levels and this share of
-#: the brightness, as in a clear sky. Below that share of the deviation, it is the polynomial's error.
+#: the brightness, as in a clear sky.
 _FEW_LEVELS, _FAINT = 2.0, 0.015
 #: Texture correlates this many times as strongly as chance, in the mean square over the lags
 #: up to one of these reaches, and by at least this much.
@@ -46,7 +48,7 @@ def _has_texture(channel: Array, mask: Array) -> bool:
     step = np.diff(levels).min()
     standard = (values - values.mean()) / np.ptp(levels)
     detail = _without_shading(standard, mask)
-    if detail.std() < _FAINT * standard.std():
+    if detail.std() < _SMOOTH * standard.std():
         return False
     unseen = min(_FEW_LEVELS * step, _FAINT * abs(values.mean()))
     if len(levels) > 2 and detail.std() * np.ptp(levels) < unseen:

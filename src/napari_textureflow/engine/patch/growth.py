@@ -49,6 +49,8 @@ class Seeker(NamedTuple):
     polar: bool
     #: The turn that it has in the patch.
     turn: float
+    #: The size that it has where it is surest.
+    size: float = 0.0
 
     def seek(self, positions: Array) -> tuple[Array, Array]:
         """The best pose at each position, and its cost."""
@@ -75,7 +77,7 @@ class Seeker(NamedTuple):
     def _costs(self, found: Registered) -> Array:
         across = np.sin(found.poses[:, TURN] - self.turn) ** 2
         # A window that is cut off matches too easily.
-        costs: Array = _costs(found) + _TURNED * across + (1 - found.trust) / 2
+        costs: Array = _costs(found, self.size) + _TURNED * across + (1 - found.trust) / 2
         return costs
 
 
@@ -96,6 +98,7 @@ def grow(
     if not len(anchors[0]):
         flood.sow(2 * SEED_SPACING)  # the best of these seeds stands in for an anchor
         flood.costs[flood.costs > flood.costs.min()] = np.inf
+        flood.seeker = seeker._replace(size=flood.poses[flood.costs.argmin(), SIZE])
         good = min(good, flood.costs.min() / 2)
     flood.rise(good)
     flood.sow(SEED_SPACING)
@@ -174,7 +177,7 @@ class _Flood:
         start = parent + np.einsum("nk,nkp->np", agreeing / agreeing.sum(1, keepdims=True), gaps)
         self.tried[nodes] = start
         found = self.seeker.registrar.converge(self.positions[nodes], start)
-        kept = self.offer(nodes, found.poses, _costs(found))
+        kept = self.offer(nodes, found.poses, _costs(found, self.seeker.size))
         self.precision[nodes[kept]] = found.precision[kept]
         self.trust[nodes[kept]] = found.trust[kept]
 
@@ -182,8 +185,8 @@ class _Flood:
         return float(self.settled[:-1].mean())
 
 
-def _costs(found: Registered) -> Array:
+def _costs(found: Registered, usual_size: float) -> Array:
     """Of poses that fit alike, the least distorted is the likeliest."""
-    size, aspect, shear = found.poses[:, SIZE:].T
+    size, aspect, shear = (found.poses[:, SIZE:] - (usual_size, 0, 0)).T
     costs: Array = found.cost + _DISTORTION * ((size + aspect / 2) ** 2 + aspect**2 + shear**2)
     return costs

@@ -23,7 +23,7 @@ _WAVELENGTHS, _COARSE_SHARE = 3.0, 0.22
 #: The most of a patch's width that is read at once. A window takes half, unless it needs more.
 WIDEST = 2 / 3
 #: How many windows give the spectrum, and how many places are kept.
-_WINDOWS, PLACES = 48, 1500
+_WINDOWS, PLACES = 48, 2400
 #: A patch is taken to be warped if undoing that leaves at most this share of its mismatch.
 _CLEAR_GAIN = 0.88
 #: The sigma of the fit to a patch whose lines wander, as a share of a window's width.

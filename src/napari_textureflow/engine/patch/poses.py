@@ -17,8 +17,8 @@ from ...core.arrays import Array
 TURN, SIZE, ASPECT, SHEAR = range(4)
 #: The weight of each number's square in the size of a change.
 METRIC = np.array([1.0, 1.0, 0.5, 0.5])
-#: A change in any number that is small beside what a window can tell apart: 6 degrees, or 10%.
-SLIGHT = 0.1
+#: A change in any number that is small beside what a window can tell apart: 5 degrees, or 8%.
+SLIGHT = 0.08
 
 
 def similarity(turn: ArrayLike, size: ArrayLike = 0.0) -> Array:
