@@ -111,20 +111,16 @@ def _add_votes(slopes: Floats, count: int, sheets: bool, sums: Floats) -> None:
         s[10, i] += zx
         s[11, i] += yx
         s[12, i] += d[9, i]
-        # A Newton step gives the distance to the crest. A bump of that distance, with an integral
-        # of 1, then adds up to the length or the area, whatever the width and the contrast.
+        # A bump of the distance to the crest, with an integral of 1, adds up to the length or the
+        # area, whatever the width and the contrast. That distance is the slope over a curvature.
+        # For a fibre it is the one along the isophote, which is exact for any round profile.
         total, energy = zz + yy + xx, a + b + c
         product = f32(0.5) * (total * total - energy)  # of the two curvatures across a fibre
-        sz = (total - zz) * gz - zy * gy - zx * gx
-        sy = (total - yy) * gy - zy * gz - yx * gx
-        sx = (total - xx) * gx - zx * gz - yx * gy
         slope = gz * gz + gy * gy + gx * gx
-        # The rim of a wide fibre is no crest: its weaker curvature tells how far the centre is.
-        stronger = f32(0.5) * (abs(total) + np.sqrt(max(f32(2) * energy - total * total, f32(0))))
-        step = max(sz * sz + sy * sy + sx * sx, f32(0.7) * slope * stronger * stronger)
-        step = slope if sheets else step
-        curvature = total if sheets else product
+        uphill = gz * (zz * gz + f32(2) * (zy * gy + zx * gx)) + gx * xx * gx
+        uphill += gy * (yy * gy + f32(2) * yx * gx)
+        curvature = total if sheets else total - uphill / (slope + TINY)
         is_crest = product > (f32(-0.25) if sheets else f32(0.15)) * energy
-        bump = max(f32(1) - step / (f32(_NEAR**2) * curvature * curvature + TINY), f32(0))
+        bump = max(f32(1) - slope / (f32(_NEAR**2) * curvature * curvature + TINY), f32(0))
         height = f32(15 / (16 * _NEAR)) if sheets else f32(3 / (np.pi * _NEAR**2))
         s[13, i] += height * bump * bump if is_crest else f32(0)
