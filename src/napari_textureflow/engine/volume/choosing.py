@@ -23,8 +23,11 @@ _RUNG, _RUNGS = math.sqrt(2), 6
 _TRIAL_SIDE = 36
 #: A grid with fewer voxels than this along an axis shows little but its border, and is not tried.
 _LEAST_SIDE = 10
-#: Shrinking z must make fibres this many times rounder, or the specimen itself is long in z.
-_ROUNDER = 1.25
+#: Shrinking z must make fibres rounder by the first factor, or the specimen itself is long in z.
+#: From there to the second, more and more of the blur is undone, so that like volumes get like.
+_ROUNDER = 1.2, 1.3
+#: Nothing is blurred if its `sharpness` is above this. A sharp, isotropic network has 0.7.
+_SHARP = 0.4
 #: Fibres are wider than the filter while its response grows by this factor at each rung.
 #: Sharp edges, which a fine filter measures best, give less. Fibres leave the volume's own voxels,
 #: with their noise, at the growth that an edge would give: one rung.
@@ -40,6 +43,8 @@ class _Shape(NamedTuple):
     vagueness: float
     #: ``l1 - l3``.
     response: float
+    #: The strongest votes along z, over the strongest across it.
+    sharpness: float
 
 
 def prepare(
@@ -64,12 +69,12 @@ def prepare(
     def fits(sides: tuple[float, ...]) -> bool:
         return bool((np.multiply(samples[0].shape, voxel_size) / sides >= _LEAST_SIDE).all())
 
-    def roundness(rung: int) -> float:
+    def shrunk(rung: int) -> _Shape:
         sides = (finest * _RUNG ** (rung + 1), finest * _RUNG, finest * _RUNG)
-        return shape_on(sides, sides).roundness if fits(sides) else math.nan
+        return shape_on(sides, sides) if fits(sides) else _Shape(*[math.nan] * 4)
 
     # Blur does not turn a sheet, whose brightness varies along one line alone.
-    blur = parameters.axial_blur or (1.0 if sheets else _axial_blur(roundness))
+    blur = parameters.axial_blur or (1.0 if sheets else _axial_blur(shrunk))
 
     def shapes(rung: int) -> tuple[_Shape, _Shape]:
         fine, coarse = (spacing(finest * _RUNG**one, blur) for one in (rung, rung + 1))
@@ -83,19 +88,25 @@ def prepare(
     return measurer, parameters.replace(step=2 * scale, axial_blur=blur)
 
 
-def _axial_blur(roundness: Callable[[int], float]) -> float:
+def _axial_blur(shrunk: Callable[[int], _Shape]) -> float:
     """The factor by which z must shrink for fibres to be round, if that clearly rounds them.
 
-    `roundness` is NaN at a rung that cannot be tried.
+    `shrunk` gives NaN at a rung that cannot be tried.
     """
+
+    def roundness(rung: int) -> float:
+        return shrunk(rung).roundness
+
+    if not shrunk(0).sharpness < _SHARP:
+        return 1.0
     best = 0
     while best < _RUNGS and roundness(best + 1) > roundness(best):
         best += 1
-    if not roundness(best) > _ROUNDER * roundness(0):
+    if not (share := np.interp(roundness(best) / (roundness(0) + TINY), _ROUNDER, (0, 1))):
         return 1.0
     before, peak, after = map(roundness, (best - 1, best, best + 1))
     vertex = (after - before) / (2 * (2 * peak - before - after)) if peak > after else 0
-    return float(round(_RUNG ** (best + vertex), 2))
+    return float(round(_RUNG ** (share * (best + vertex)), 2))
 
 
 def _scale(shapes: Callable[[int], tuple[_Shape, _Shape]], sheets: bool) -> int:
@@ -116,19 +127,23 @@ def _scale(shapes: Callable[[int], tuple[_Shape, _Shape]], sheets: bool) -> int:
 def _shape(samples: Sequence[Floats], steps: Array, counts: Array, sheets: bool) -> _Shape:
     """The shape of the votes around each sample's middle, on up to `counts` of these steps."""
 
-    def eigenvalues(sample: Floats) -> Floats:
+    def measures(sample: Floats) -> Floats:
         sides = np.minimum(sample.shape / steps, counts + 4.5).astype(int).clip(6) // 2 * 2
         corner = (np.subtract(sample.shape, 1) - (sides - 1) * steps) / 2
         grid = Lattice(tuple(sides), tuple(steps), tuple(corner))
         inner = cast_votes(resampled(sample, grid), sheets).misfit[:, 1:-1, 1:-1, 1:-1]
         local = smooth(inner, 0.7)
         least, middle, _ = axes_of(local)
-        return np.array([least, middle, trace(local) - least - middle]).reshape(3, -1)
+        zz, yy, xx, _, _, yx = inner
+        across = (yy + xx) / 2 + np.hypot((yy - xx) / 2, yx)
+        return np.array([least, middle, trace(local) - least - middle, zz, across]).reshape(5, -1)
 
-    least, middle, most = np.hstack(parallel_map(eigenvalues, samples)) + TINY
+    least, middle, most, zz, across = np.hstack(parallel_map(measures, samples)) + TINY
     weights = np.minimum(most, np.quantile(most, 0.98))  # so that no one speck decides
     vagueness = float(np.average(least / middle, weights=weights))
     # Blobs are no measure of roundness, however bright.
     on_fibres = np.sqrt(weights) * (1 - least / middle) ** 4 + TINY
     roundness = float(np.average((middle - least) / most, weights=on_fibres))
-    return _Shape(roundness, vagueness, float(np.mean((1 - least / most) * weights)))
+    response = float(np.mean((1 - least / most) * weights))
+    sharpness = float(np.quantile(zz, 0.99) / np.quantile(across, 0.99))
+    return _Shape(roundness, vagueness, response, sharpness)

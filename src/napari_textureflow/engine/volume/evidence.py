@@ -21,6 +21,8 @@ _BEST_FIT = f32(0.003)
 _STANDS_OUT, _JOINS = 14, 8
 #: Many faint votes make a texture if their two least eigenvalues differ by this share of the trace.
 _TEXTURED = 0.042
+#: Streaks and haze have less energy than this: some 4% of the volume's deviation, squared.
+_GRAIN = 0.002
 #: The gaps between distinct fibres belong to their texture once this share of cells is on one.
 _CROWDED = 0.4
 #: On a centre line the second eigenvalue is this share of the energy, and so many times the noise.
@@ -43,8 +45,12 @@ class Evidence(NamedTuple):
     distinct: Array
     #: Whether it lies among fibres that run alike, however faint.
     textured: Array
+    #: Whether that texture is too strong to be the streaks or the haze of something else.
+    grained: Array
     #: The fibres' length, or the sheets' area, per voxel.
     amount: Floats
+    #: From 0 to 1. Filters that reach beyond the border or into a mask see fibres bend there.
+    trust: Floats
     #: How strongly the filters respond to fibres, as against noise, blobs and edges.
     response: Floats
     #: The ratio of the two least eigenvalues: 0 for a clear direction, 1 for none.
@@ -82,7 +88,6 @@ def gather_evidence(voxels: Floats, known: Floats, sheets: bool) -> Evidence:
 def _weigh(votes: Votes, known: Floats) -> Evidence:
     """The evidence of one level."""
     shape = known.shape
-    # Filters that reach beyond the border or into a mask see fibres bend there.
     inside = smooth(known, 0.7)
     trust = np.square(inside * inside * inside)
     local = smooth(votes.misfit, 0.6)
@@ -117,7 +122,20 @@ def _weigh(votes: Votes, known: Floats) -> Evidence:
     curvature = trace(votes.hessian)
     polarity = repeated(smooth(pooled(curvature * own_energy * trust), 2.0), shape)
     is_fibre = (middle > f32(_ROUND) * energy) & (middle > np.where(faintly, 2, _CURVED) * noise)
-    amount = votes.amount * (is_fibre & (curvature * polarity > 0) & (distinct | faintly))
+    is_fibre &= (distinct | faintly) & (curvature * polarity > 0)
+    amount = votes.amount * is_fibre * (energy / (energy + f32(_GRAIN)))
     hessian = votes.hessian * np.sqrt(trust / (around + _STANDS_OUT * noise))
     textured, vagueness = faintly | crowded, least / (middle + _QUIET)
-    return Evidence(weighted, by_contrast, hessian, distinct, textured, amount, response, vagueness)
+    grained = faintly & (energy > _GRAIN)
+    return Evidence(
+        weighted,
+        by_contrast,
+        hessian,
+        distinct,
+        textured,
+        grained,
+        amount,
+        trust,
+        response,
+        vagueness,
+    )

@@ -68,7 +68,7 @@ class VolumeMeasurer:
             known *= 1 - (pooled(resampled(missing.astype(np.float32), grid)) / 8).clip(0, 1)
         evidence = gather_evidence(resampled(voxels, grid), known, self.sheets)
         progress(0.4)
-        found = find_directions(evidence.votes, evidence.by_contrast, part(progress, 0.4, 0.9))
+        found = find_directions(evidence, part(progress, 0.4, 0.9))
         present = evidence.distinct | (evidence.textured & found.is_smooth)
         least = np.where(found.is_smooth, *map(np.float32, _LEAST_CONFIDENCE))
         directed = present & (found.confidence > least)
@@ -81,7 +81,7 @@ class VolumeMeasurer:
             values[0][~directed] = np.nan
         if not self.sheets:
             present |= self._add_crossings(fields, found, evidence.hessian)
-        signal = (evidence.amount * stretch + _TRACE_AMOUNT) * present
+        signal = (evidence.amount * evidence.trust * stretch + _TRACE_AMOUNT) * present
         return fields | {"signal": signal * np.float32(1 / math.prod(self.spacing))}
 
     def _add_crossings(self, fields: Fields, single: Directions, hessian: Floats) -> Array:

@@ -12,6 +12,7 @@ from ...compute.gaussian import TINY
 from ...core.arrays import Array, Floats
 from ...core.progress import Progress
 from .averaging import average, residuals
+from .evidence import Evidence
 from .grids import enlarged, local_mean, pooled, smooth
 from .tensors import Axes, along, axes_of
 
@@ -33,20 +34,21 @@ class Directions(NamedTuple):
     is_smooth: Array
 
 
-def find_directions(votes: Floats, by_contrast: Floats, progress: Progress) -> Directions:
-    """The direction that best fits the votes around each cell. `Evidence` has both kinds."""
-    followed = by_contrast
+def find_directions(evidence: Evidence, progress: Progress) -> Directions:
+    """The direction that best fits the votes around each cell."""
+    followed = evidence.by_contrast
     for done, (stride, tolerance) in enumerate(_PASSES):
         followed = average(followed, axes_of(followed), stride, tolerance)
         progress(0.15 * done)
     narrow = axes_of(followed)
-    wide = _smooth_flow(votes)
+    wide = _smooth_flow(evidence.votes)
     progress(0.9)
     own_fault = 1 - narrow.least / (along(followed, wide.direction) + TINY)
     # Only clear fibres are asked, since ends and blobs disagree with any flow.
     clarity = _confidence(narrow)
     fault = local_mean(own_fault.clip(0, 1), np.square(np.square(clarity * clarity)), 2.0)
     is_smooth = enlarged(fault, clarity.shape) < _SMOOTH_ENOUGH
+    is_smooth |= evidence.grained & ~evidence.distinct  # which has no single fibres to follow
     return Directions(
         np.where(is_smooth, wide.direction, narrow.direction),
         np.where(is_smooth, _confidence(wide), clarity),
@@ -74,9 +76,8 @@ def _smooth_flow(votes: Floats) -> Axes:
 
     tensors = blended(means)
     axes = axes_of(tensors)
-    for _ in range(
-        2
-    ):  # Tukey's twicing: what the flow leaves of each vote is averaged and put back
+    # Tukey's twicing: what the flow leaves of each vote is averaged and put back.
+    for _ in range(2):
         left = pooled(residuals(votes, axes.direction))
         tensors -= residuals(tensors, axes.direction)
         tensors += blended([smooth(left, sigma) for sigma in _WINDOWS])
