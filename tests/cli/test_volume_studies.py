@@ -40,6 +40,9 @@ def test_a_study_of_volumes_is_compared_and_reported():
 def test_an_unknown_depth_and_what_has_no_meaning_are_refused():
     write_volume("v.tif", (1, 0, 1))
     assert "distance between its planes" in run("estimate v.tif -o v.tflow --volume", None)
+    write("bare.tif", np.zeros((9, 16, 16), np.uint8))
+    assert "--voxel-size" in run("estimate bare.tif -o bare.tflow --volume", None)
+    run("estimate bare.tif -o bare.tflow --volume --voxel-size 1")
     assert "no meaning" in run("estimate v.tif -o v.tflow --volume --patch-box 0 0 16 16", 2)
     assert "Add --volume" in run("estimate v.tif -o v.tflow --structure sheets", 2)
     run("estimate v.tif -o v.tflow --volume --voxel-size 1x0.5x0.5 --unit um")

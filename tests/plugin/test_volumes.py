@@ -89,7 +89,10 @@ def test_the_voxel_size_comes_from_the_layer_the_file_or_the_user(viewer, tmp_pa
     assert voxel_size_of(opened).pixel_size == (2, 0.25, 0.25)
     track_view(viewer)
     assert tuple(opened.scale) == voxel_size_of(opened).pixel_size == (2, 0.25, 0.25)
-    assert voxel_size_of(viewer.add_image(stack)) is None
+    with pytest.raises(ValueError, match="no voxel size"):
+        voxel_size_of(bare := viewer.add_image(stack))
+    bare.metadata[TYPED_KEY] = "1 unit"
+    assert voxel_size_of(bare).pixel_size == (1, 1, 1)
     assert voxel_size_of(viewer.add_image(stack, scale=(3, 1, 1))).pixel_size == (3, 1, 1)
     flat = viewer.add_image(stack, scale=(1, 0.2, 0.2), units=("pixel", "µm", "µm"))
     with pytest.raises(ValueError, match="distance between its planes"):

@@ -63,6 +63,28 @@ def test_fibres_count_by_length_whatever_their_width_and_brightness():
     assert (row.a_xx, row.a_zz) == pytest.approx((0.5, 0.5), abs=0.15)
 
 
+@pytest.mark.parametrize("width", [1.5, 3, 6])
+def test_the_signal_adds_up_to_a_fibres_length(width):
+    flow = estimate(rod((32, 32, 32), (16, 16, 16), (1, 0.2, 0.3), width), step=2)
+    length_per_plane = flow.signal[3:-3].sum(axis=(1, 2)).mean() * 4
+    assert length_per_plane == pytest.approx(np.linalg.norm((1, 0.2, 0.3)), rel=0.15)
+
+
+def test_the_outline_of_a_cut_out_specimen_is_no_fibre():
+    volume = noisy(rods(CUBE, [(0, 1, 0.3)] * 12), 0.05) + 1
+    volume[:, np.hypot(*np.indices(CUBE[1:]) - 19.5) > 18] = 0
+    assert tf.summarize(estimate(volume)).a_zz[0] < 0.05
+
+
+def test_hot_pixels_are_mended_but_not_a_fibre_one_voxel_wide(slanted):
+    line = np.zeros((24, 32, 32))
+    line[np.arange(24), np.arange(24) + 4, 16] = 1
+    assert np.nanmedian(error(estimate(line).direction, (1, 1, 0))) < 3
+    hot = slanted.copy()
+    hot[:, 5::10, 5::10] = 50
+    assert np.nanmean(error(estimate(hot).direction, SLANT)) < 2
+
+
 def test_blobs_bend_nothing(slanted):
     blobs = np.zeros(CUBE)
     blobs[10::19, 10::19, 10::19] = 1

@@ -18,7 +18,6 @@ from .origin import RELEASE, Origin, checksum, digest
 from .results import Destination, Results, Then
 from .running import Reporter
 from .study import MaskOf, Study
-from .volumes import IN_CUBES
 
 
 def estimate_files(
@@ -55,7 +54,7 @@ def estimate_files(
         elif study.box:
             study = study.with_patches(images)
         method = study.method
-        make = partial(_estimate, study, mask_of, destination.streams, cache(reporter.note))
+        make = partial(_estimate, study, mask_of, destination.streams)
         Results(destination, ledger, identify, make).update(images, given, then)
 
 
@@ -83,13 +82,10 @@ def _estimate(
     study: Study,
     mask_of: MaskOf,
     streams: bool,
-    note: Callable[[str], None],
     source: Source,
     progress: Progress,
 ) -> Flow:
     read, recipe = study.read(source, mask_of(source)), study.recipe
-    if recipe.volume and read.pixel_size is None:
-        note(IN_CUBES)
     read = read._replace(image=as_dask(read.image)) if streams else read
     if is_lazy(read.image) or is_lazy(read.mask):
         progress = part(progress, 0.0, 0.02)  # the work is done when the flow is saved

@@ -12,7 +12,7 @@ import numpy as np
 from ..compute.graph import as_dask
 from ..core.arrays import AnyArray
 from ..core.flow import Flow
-from ..core.geometry import PIXEL, pixel_length
+from ..core.geometry import pixel_length
 from ..core.progress import Progress, silent
 from ..core.settings import Channel, Settings
 from ..core.shapes import shapes_mask
@@ -61,10 +61,9 @@ class InputImage(NamedTuple):
         return Image.checked(self.image, self.mask, self.pixel_size, *channels, ndim=ndim)
 
     def as_volume(self, settings: Settings, progress: Progress = silent) -> Flow:
-        """Measure it as a volume. Voxels of no known size are cubes."""
+        """Measure it as a volume."""
         read = self._asdict()
-        image, size = read.pop("image"), read.pop("pixel_size") or 1.0
-        read["unit"] = self.unit or PIXEL
+        image, size = read.pop("image"), read.pop("pixel_size")
         return estimate_volume(image, **read, voxel_size=size, settings=settings, progress=progress)
 
 
@@ -96,7 +95,7 @@ class Study:
         image, recipe = read_image(source.path, scene=source.scene, lazy=lazy), self.recipe
         saved = Calibration(recipe.pixel_size, recipe.unit or "unit") if recipe.pixel_size else None
         if recipe.volume:
-            calibration = voxel_size(image, self.calibration, saved)
+            calibration: Calibration | None = voxel_size(image, self.calibration, saved)
         else:
             saved = saved and replace(saved, pixel_size=saved.pixel_size[-2:])
             calibration = self.calibration or image.calibration or saved

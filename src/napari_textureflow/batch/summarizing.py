@@ -38,7 +38,6 @@ from .ledger import Ledger, UsersFileError, holding
 from .origin import Origin
 from .relocation import relocated
 from .running import Reporter, run_each
-from .volumes import IN_CUBES
 
 _BEARS_ON = {"band": "boundary", "reach": "boundary", "search_range": "tracks", "centred": "rose"}
 
@@ -331,7 +330,7 @@ def warnings_about(origins: Sequence[Origin], headers: Sequence[Header]) -> Iter
     if 0 < len(volumes) < len(headers):
         yield "Some of these flows are of volumes and some of planes, whose orders do not compare."
     if any(one.unit == PIXEL for one in volumes):
-        yield IN_CUBES
+        yield "Some volumes had no voxel size. Their directions are right only if voxels are cubes."
     if any(one.textures != headers[0].textures for one in headers):
         yield "These flows were not all made with the same patches."
     if len(units := {one.unit for one in headers}) > 1:

@@ -10,15 +10,11 @@ from ..measure.image import same_length
 
 #: The settings that a volume chooses for itself, unless they are given.
 AUTOMATIC = ("step", "axial_blur")
-IN_CUBES = (
-    "Volumes that have no voxel size are taken to have cubic voxels. If their planes are farther "
-    "apart than their pixels, the directions are wrong. Give --voxel-size."
-)
 
 
 def voxel_size(
     image: ImageFile, given: Calibration | None, saved: Calibration | None
-) -> Calibration | None:
+) -> Calibration:
     """The size that the user has `given`, or else the file's, or else that of `saved` settings."""
     axes, plane = image.frame_axes, image.calibration
     if not axes:
@@ -32,10 +28,10 @@ def voxel_size(
     if plane and image.z_step:
         stated = Calibration((image.z_step, *plane.pixel_size), plane.unit)
     size = given or stated or saved or plane
-    if size is not None and len(size.pixel_size) != 3:
+    if size is None or len(size.pixel_size) != 3:
         raise ValueError(
             "The distance between its planes is not known. Give --voxel-size, such as 2x0.5x0.5, "
-            "and --unit; or settings that were saved with a voxel size."
+            "or 1 for cubes, and --unit; or settings that were saved with a voxel size."
         )
     return size
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -167,8 +168,23 @@ class _Greys:
     def standardise(self, raw: Array, mask: Array | None) -> Floats:
         plane = _as_plane(raw, None if self.thin_mask else mask)
         voxels = self.levels.standardise(plane).reshape(raw.shape[1:])
+        self._restore_fibres(voxels, plane.reshape(voxels.shape))
         mask_padding(voxels)
         return voxels
+
+    def _restore_fibres(self, voxels: Floats, raw: Array) -> None:
+        """Unmend thin fibres. Unlike hot pixels, they go on aslant in the next plane."""
+        offset, gain = self.levels.offset, self.levels.gain
+        places = np.argwhere(abs(voxels * np.float32(gain) + np.float32(offset) - raw) > gain)
+        steps = [step for step in product((-1, 1), (-1, 0, 1), (-1, 0, 1)) if any(step[1:])]
+        beside = (places[:, None] + steps).clip(0, np.subtract(raw.shape, 1))
+        own, others = ((raw[*at.T] - np.float64(offset)) / gain for at in (places, beside))
+        change = own - voxels[*places.T]
+        goes_on = (abs(others - own) < 0.75 * abs(change)) & (beside != places[:, None])[
+            ..., 1:
+        ].any(-1).T
+        is_fibre = goes_on.any(axis=0) & (abs(own) < 1e4)
+        voxels[*places[is_fibre].T] = own[is_fibre]
 
 
 def _as_plane(raw: Array, mask: Array | None) -> Array:

@@ -26,16 +26,15 @@ def calibration_of(image: Image) -> Calibration | None:
     return layer_calibration(image) or implied_calibration(image)
 
 
-def voxel_size_of(image: Image) -> Calibration | None:
-    """The size of a stack's voxels, if anything says. It raises if only the depth is unknown."""
-    if (typed := image.metadata.get(TYPED_KEY)) and can_be_typed(image, 3):
-        return _parse(typed, 3)
-    if (size := known_voxel_size(image)) is None and (plane := calibration_of(image)):
-        raise ValueError(
-            f"The pixels of “{image.name}” are {describe(plane, '.4g')}, but the distance between "
-            "its planes is not known. Type Voxel size under Settings, such as 2 x 0.5 x 0.5 um."
-        )
-    return size
+def voxel_size_of(image: Image) -> Calibration:
+    """The size of a stack's voxels. It raises if that is not known: directions depend on it."""
+    is_typed = (typed := image.metadata.get(TYPED_KEY, "")) and can_be_typed(image, 3)
+    if size := _parse(typed, 3) if is_typed else known_voxel_size(image):
+        return size
+    raise ValueError(
+        f"“{image.name}” has no voxel size: the distance between its planes is not known. Type "
+        "Voxel size under Settings, such as 2 x 0.5 x 0.5 um, or 1 unit for cubes of any size."
+    )
 
 
 def known_voxel_size(image: Image) -> Calibration | None:

@@ -41,10 +41,6 @@ from .settings_form import PixelSizeBox, SettingsForm, structure_box
 
 _WITH_PATCH = ("method", "everywhere", "min_scale", "max_scale", "ring_radius")
 _WITHOUT_PATCH = ("mode", "fibre_size", "window", "narrowest_window")
-_IN_CUBES = (
-    "No voxel size is known, so the voxels were taken for cubes. If the planes are farther apart "
-    "than the pixels, the directions are wrong: type Voxel size under Settings."
-)
 _NO_PATCH = "none: follow fibres"
 _TO_DISK = "Run to disk…"
 
@@ -311,8 +307,6 @@ class EstimateFlow(Panel):
             if result.is_empty:
                 words = _nothing_found(source is not None, estimation.structure)
                 self.runner.message.say(words, warning=True)
-            elif estimation.structure and estimation.calibration is None:
-                self.runner.message.say(_IN_CUBES, warning=True)
             elif is_partial:
                 height, width = estimation.box_shape
                 self.runner.message.say(

@@ -15,7 +15,6 @@ from ...analysis.timeline import with_frame_steps
 from ...compute.graph import as_dask, is_lazy, run_graph
 from ...core.arrays import AnyArray
 from ...core.flow import Flow
-from ...core.geometry import PIXEL
 from ...core.progress import Progress, part
 from ...core.settings import FOR_PLANES, FOR_VOLUMES, Channel, Settings
 from ...core.units import Calibration
@@ -152,8 +151,7 @@ class Estimation:
         settings = settings.replace(**Settings().model_dump(include=set(unused)))
         options: dict[str, Any] = {"mask": mask, "settings": settings, "progress": progress}
         options["channel_axis"] = -1 if self.is_colour else None
-        if self.structure:
-            size = size or Calibration((1.0,) * 3, PIXEL)  # the panel warns of this
+        if self.structure and size:
             options |= {"voxel_size": size.pixel_size, "structure": self.structure}
             flow = estimate_volume(pixels, unit=size.unit, **options)
         else:
