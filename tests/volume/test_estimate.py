@@ -65,7 +65,7 @@ def test_fibres_count_by_length_whatever_their_width_and_brightness():
 
 @pytest.mark.parametrize("width", [1.5, 3, 6])
 def test_the_signal_adds_up_to_a_fibres_length(width):
-    flow = estimate(rod((32, 32, 32), (16, 16, 16), (1, 0.2, 0.3), width), step=2)
+    flow = estimate(noisy(rod((32, 32, 32), (16, 16, 16), (1, 0.2, 0.3), width), 1e-3), step=2)
     length_per_plane = flow.signal[3:-3].sum(axis=(1, 2)).mean() * 4
     assert length_per_plane == pytest.approx(np.linalg.norm((1, 0.2, 0.3)), rel=0.15)
 

@@ -16,7 +16,7 @@ _LONG_TAIL = 0.05  # the same on a bad sensor
 _FAR = 4  # a long tail that widens the range this many times is looked at for faults
 _NO_DATA = 10  # a common value this many ranges beyond all others is no measurement
 _HOT = 3.0  # how many deviations a hot pixel stands clear of its neighbours
-_BRIGHTEST = 1e4  # in deviations; squares of squares still fit a float32
+BRIGHTEST = 1e4  # in deviations; squares of squares still fit a float32
 _BAND_PIXELS = 1 << 17  # stays in the cache
 
 
@@ -151,5 +151,5 @@ def _mend(plane: Floats, suspects: Array) -> Floats:
             hot = value < low - margin or value > high + margin
             if hot or (np.isnan(value) and gaps <= 1):
                 value = (around[(count - 1) // 2] + around[count // 2]) / np.float32(2)
-        mended[index] = value if np.isnan(value) else min(max(value, -_BRIGHTEST), _BRIGHTEST)
+        mended[index] = value if np.isnan(value) else min(max(value, -BRIGHTEST), BRIGHTEST)
     return mended

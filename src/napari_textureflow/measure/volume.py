@@ -5,12 +5,11 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..compute.levels import Levels
+from ..compute.levels import BRIGHTEST, Levels
 from ..compute.padding import mask_padding
 from ..compute.tiled import TiledJob
 from ..compute.tiles import Partition, Tile, Tiling
@@ -32,6 +31,8 @@ if TYPE_CHECKING:
 TILE_POINTS, TILE_VOXELS = 96, 320
 #: How many places stand for a volume, or for all its frames together.
 _SAMPLES = 4
+#: ``(2, 8, 3)``: the opposite neighbours in the next two planes, but for those straight along z.
+_SLANTS = np.multiply.outer((1, -1), [(1, y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x])
 
 
 def estimate_volume(
@@ -173,18 +174,15 @@ class _Greys:
         return voxels
 
     def _restore_fibres(self, voxels: Floats, raw: Array) -> None:
-        """Unmend thin fibres. Unlike hot pixels, they go on aslant in the next plane."""
-        offset, gain = self.levels.offset, self.levels.gain
-        places = np.argwhere(abs(voxels * np.float32(gain) + np.float32(offset) - raw) > gain)
-        steps = [step for step in product((-1, 1), (-1, 0, 1), (-1, 0, 1)) if any(step[1:])]
-        beside = (places[:, None] + steps).clip(0, np.subtract(raw.shape, 1))
-        own, others = ((raw[*at.T] - np.float64(offset)) / gain for at in (places, beside))
-        change = own - voxels[*places.T]
-        goes_on = (abs(others - own) < 0.75 * abs(change)) & (beside != places[:, None])[
-            ..., 1:
-        ].any(-1).T
-        is_fibre = goes_on.any(axis=0) & (abs(own) < 1e4)
-        voxels[*places[is_fibre].T] = own[is_fibre]
+        """Put back what was mended of thin fibres. Unlike a hot pixel, they cross planes aslant."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            read = (raw - self.levels.offset) / self.levels.gain
+            places = np.argwhere(abs(read - voxels) > 1)
+            own, mended = read[*places.T], voxels[*places.T]
+            beside = (places[:, None, None] + _SLANTS).clip(0, np.subtract(raw.shape, 1))
+            goes_on = ((read[*beside.T] - mended) / (own - mended) > 0.2).all(axis=1).any(axis=0)
+        goes_on &= (abs(own) < BRIGHTEST) & (raw[*places.T] != self.levels.no_data)
+        voxels[*places[goes_on].T] = own[goes_on]
 
 
 def _as_plane(raw: Array, mask: Array | None) -> Array:
