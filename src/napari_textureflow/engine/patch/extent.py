@@ -156,7 +156,10 @@ def _groups(values: Floats, margins: Floats, anchored: bool) -> tuple[float, flo
     order, below = np.argsort(values), np.arange(1.0, len(values))
     between = np.cumsum(values[order] - values.mean())[:-1] ** 2 / (below * below[::-1])
     worse, better = np.split(order, [between.argmax() + 1])
-    apart = _APART if anchored or len(worse) < len(better) else _FAIRLY_APART
+    few = len(worse) < len(better)
+    if anchored and few:  # the look is the patch's very own, and the match mostly bears it out
+        return None
+    apart = _APART if anchored or few else _FAIRLY_APART
     folded = np.median(margins[worse]) > _KEPT_MARGIN * np.median(margins[better])
     if folded or between.max() <= apart * values.var():
         return None

@@ -37,7 +37,7 @@ _HALO_NODES, _LARGEST_HALO = 24, 768
 _BACKGROUND = 0.08
 #: The `Match.margin`, as a share of the patch's own likeness, below which the rotation cannot be
 #: told, and at which confidence halves.
-_LEAST_MARGIN = 0.125
+_LEAST_MARGIN = 0.14
 
 
 def prepare(
@@ -110,6 +110,7 @@ class Matcher:
         present = (present > 0.5) & (contrast > FLAT)
         likeness, squares = _nearby(match, lattice, match.likeness, match.residual**2)
         likeness = likeness / match.own_likeness
+        directed = _directed(present, margin, (1.01 - anchored) * likeness**2)
         confidence = likeness.clip(0, 1) / (1 + squares / SLIGHT**2)
         confidence /= 1 + (_LEAST_MARGIN / margin.clip(1e-6)) ** 2
         fields = _warp_fields(search, match.warp.on(lattice).poses.reshape(*lattice.shape, 4))
@@ -120,7 +121,7 @@ class Matcher:
         if len(self.searches) > 1:
             likeness = likeness - _tint_distance(model, tile, search.pitch, contrast)
         progress(1.0)
-        return fields, np.where(_directed(present, margin, anchored), likeness, np.float32(-np.inf))
+        return fields, np.where(directed, likeness, np.float32(-np.inf))
 
 
 def _search(model: Model, natural: float, parameters: Parameters) -> Search:
@@ -148,12 +149,13 @@ def _with_width(model: Model, width: float) -> Model:
     return replace(model, width=width, given_period=model.period, given_direction=model.direction)
 
 
-def _directed(present: Array, margin: Floats, anchored: Floats) -> Array:
+def _directed(present: Array, margin: Floats, weights: Floats) -> Array:
     """Where a texture is present, if its rotation can be told there on the whole.
 
-    Any patch matches itself best unturned, so the place where it was cut hardly counts.
+    The `weights` favour good matches, since a poor one says little of the texture. Any patch
+    matches itself best unturned, so the place where it was cut hardly counts.
     """
-    directed: Array = present & (np.sum(present * (1.01 - anchored) * (margin - _LEAST_MARGIN)) > 0)
+    directed: Array = present & (np.sum(present * weights * (margin - _LEAST_MARGIN)) > 0)
     return directed
 
 
