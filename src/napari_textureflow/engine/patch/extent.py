@@ -37,7 +37,8 @@ _TRACE = 0.01
 #: recedes fades gradually. Less is asked of a patch from elsewhere, if the worse are the majority.
 _APART, _FAIRLY_APART = 0.85, 0.75
 #: A part that matches worse is still the texture if it keeps this share of the margin.
-_KEPT_MARGIN = 0.75
+#: Deep folds keep over 0.8, and close look-alikes up to 0.76.
+_KEPT_MARGIN = 0.78
 
 _OPPONENTS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[9], [2], [6]])
 
