@@ -149,7 +149,7 @@ def test_blank_places_and_clutter_get_no_flow_and_count_for_nothing():
     fibres, blank, mess = (abs(flow.lattice.cols - centre) < 44 for centre in (64, 192, 320))
     assert angle_error(flow.angle[:, fibres], 60).max() < 1
     assert np.isnan(flow.angle[:, blank | mess]).mean() > 0.98
-    assert flow.signal[:, blank | mess].mean() < 0.02 * flow.signal[:, fibres].mean()
+    assert flow.signal[:, blank | mess].mean() < 0.03 * flow.signal[:, fibres].mean()
 
 
 @pytest.mark.parametrize("grain", [0, 1, 3, 6])

@@ -9,6 +9,7 @@ from magicgui.widgets import LineEdit
 from napari.components import ViewerModel
 from napari.layers import Shapes
 
+from ...core.angles import AXIAL
 from ...core.progress import Progress
 from ...measure.patch import Patch
 from ..layers.patches import (
@@ -126,7 +127,7 @@ class TextureCard(Box):
             self.text = Message(f"{title}: {patch}", warning=True)
             self.add(self.text)
             return
-        direction = round(patch.direction) % patch.period
+        direction = round(patch.direction) % max(patch.period, AXIAL)
         crossed = (
             "" if patch.cross_direction is None else f", crossed at {patch.cross_direction:.0f}°"
         )
