@@ -29,7 +29,7 @@ def _measurement(header: Header) -> str:
     subject = "the orientation of fibres" if settings.mode == "fibres" else "the flow of shading"
     if "scale" in header.fields:
         subject = "the flow of the texture in an example patch"
-    if is_volume := header.geometry.lattice.ndim == 3:
+    if is_volume := header.geometry.is_volume:
         subject = f"the orientation of {settings.structure} in three dimensions"
     channel = (
         "the sum of the channels" if settings.channel == SUM else f"channel {settings.channel}"

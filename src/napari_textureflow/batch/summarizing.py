@@ -326,7 +326,7 @@ def warnings_about(origins: Sequence[Origin], headers: Sequence[Header]) -> Iter
     settings = {one.replace(step=None) for one in physical} | {one.settings for one in in_pixels}
     if (len(settings) > 1 and not one_study) or len({one.relaxed for one in headers}) > 1:
         yield "These flows were not all made with the same settings; see the settings column."
-    volumes = [one for one in headers if one.geometry.lattice.ndim == 3]
+    volumes = [one for one in headers if one.geometry.is_volume]
     if 0 < len(volumes) < len(headers):
         yield "Some of these flows are of volumes and some of planes, whose orders do not compare."
     if any(one.unit == PIXEL for one in volumes):

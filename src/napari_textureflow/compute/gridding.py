@@ -48,8 +48,7 @@ def extend_lattice(lattice: Lattice, places: Array) -> Lattice:
 
 def nearest_points(lattice: Lattice, places: Array) -> tuple[Array, ...]:
     """The index along each axis of the lattice's point that is nearest to each place."""
-    index = np.rint((places - lattice.origin) / lattice.step).astype(np.intp)
-    return tuple(index.clip(0, np.subtract(lattice.shape, 1)).T)
+    return tuple(lattice.nearest(axis, along) for axis, along in enumerate(places.T.astype(float)))
 
 
 def _lines(coordinates: Array, tolerance: float) -> tuple[Array, Array]:

@@ -74,6 +74,11 @@ class Field:
         """The names of its arrays, which are also its columns in a table."""
         return tuple(f"{self.name}_{one}" for one in self.components) or (self.name,)
 
+    @property
+    def background(self) -> float:
+        """The value where there is nothing to measure."""
+        return self.missing if self.masked is None else self.masked
+
     def shape(self, directions: int, points: tuple[int, ...]) -> tuple[int, ...]:
         """The shape of each array, where `points` is ``(*frames, *lattice)``."""
         return (directions, *points) if self.per_direction else points
@@ -166,5 +171,4 @@ def blank_masked(arrays: Mapping[str, Array], masked: Array) -> None:
     """Give each array, in place, its value for masked pixels at these points."""
     if masked.any():
         for name, values in arrays.items():
-            field = FIELDS[name]
-            values[..., masked] = field.missing if field.masked is None else field.masked
+            values[..., masked] = FIELDS[name].background

@@ -422,7 +422,7 @@ class Flow:
     @property
     def is_volume(self) -> bool:
         """Whether the lattice has three axes. Stacks of planes are frames, and no volume."""
-        return self.lattice.ndim == 3
+        return self.geometry.is_volume
 
     @property
     def is_lazy(self) -> bool:

@@ -41,6 +41,11 @@ class Geometry:
         )
         return cls(lattice, image_shape, tuple(pixel_size or [1.0] * lattice.ndim), unit)
 
+    @property
+    def is_volume(self) -> bool:
+        """Whether the lattice has three axes."""
+        return self.lattice.ndim == 3
+
     def require_plane(self, what: str) -> None:
         """Refuse a volume, for which `what` has no meaning."""
         if self.lattice.ndim != 2:
@@ -51,7 +56,7 @@ class Geometry:
 
     def require_volume(self, what: str) -> None:
         """Refuse a plane, for which `what` has no meaning."""
-        if self.lattice.ndim != 3:
+        if not self.is_volume:
             raise ValueError(
                 f"{what} is for volumes, and this flow is of planes. Measure the stack as a volume."
             )

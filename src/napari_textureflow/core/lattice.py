@@ -64,6 +64,10 @@ class Lattice:
         """The image coordinates of every point, as an array ``(*shape, ndim)``."""
         return np.stack(np.meshgrid(*map(self.along, range(self.ndim)), indexing="ij"), axis=-1)
 
+    def nearest(self, axis: int, places: Array) -> Array:
+        """The index of the point that is nearest to each place on an axis."""
+        return np.rint(self.index(axis, places)).astype(int).clip(0, self.shape[axis] - 1)
+
     def nearest_pixels(self, image_shape: Sequence[int]) -> tuple[Array, ...]:
         """For each axis, the index of the pixel under each point."""
         return tuple(

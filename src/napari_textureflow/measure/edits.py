@@ -52,11 +52,10 @@ def write_points(flow: Flow, index: Index, points: Fields) -> Flow:
 def erased(fields: Fields, where: Array) -> Fields:
     """The fields, with background in place of the points `where`."""
     where = where & (fields["signal"] != 0)
-    result = {}
-    for name, values in fields.items():
-        field = FIELDS[name]
-        blank = field.missing if field.masked is None else field.masked
-        result[name] = np.where(where, np.array(blank, values.dtype), values)
+    result = {
+        name: np.where(where, np.array(FIELDS[name].background, values.dtype), values)
+        for name, values in fields.items()
+    }
     return result | {"erased": fields["erased"] | where}
 
 

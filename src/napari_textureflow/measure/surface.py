@@ -184,12 +184,7 @@ def _nodes(flow: Flow, region: Array) -> tuple[Mesh, tuple[Array, ...], Array]:
     for axis in (0, 1):
         starts = np.ceil(grid.along(axis) - step / 2).astype(int).clip(0)
         inside = np.logical_or.reduceat(inside, starts, axis)
-    under = np.ix_(
-        *(
-            np.rint(flow.lattice.index(axis, grid.along(axis))).astype(int).clip(0, size - 1)
-            for axis, size in enumerate(flow.lattice.shape)
-        )
-    )
+    under = np.ix_(*(flow.lattice.nearest(axis, grid.along(axis)) for axis in (0, 1)))
     known = np.isfinite(flow.angle)
     points = tuple(index[under] for index in nearest_true(known))
     mesh = Mesh.of(grid, np.where(inside, flow.texture[points], 0))

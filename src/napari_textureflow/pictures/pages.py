@@ -13,6 +13,7 @@ from matplotlib.figure import Figure, SubFigure
 
 from ..analysis.boundary import angle_to_boundary, map_boundary_angle
 from ..analysis.columns import heading, unit_of
+from ..analysis.compare import DEFAULT_COLUMN
 from ..analysis.labels import Labels
 from ..analysis.painting import paint_regions
 from ..analysis.timeline import main_axis
@@ -156,7 +157,7 @@ class Page:
         self,
         path: str | Path,
         summary: pd.DataFrame,
-        column: str = "order_parameter",
+        column: str = DEFAULT_COLUMN,
         *,
         against: str | None = None,
         selected: Hashable = None,

@@ -66,7 +66,7 @@ def labels_at(labels: AnyArray, flow: Flow, part: Flow) -> Array:
     """Labels on the voxels or on the points of one frame, at the points of a `part` of it."""
     is_on_voxels = labels.shape == flow.image_shape
     for axis, voxels in enumerate(part.lattice.nearest_pixels(flow.image_shape)):
-        points = np.rint(flow.lattice.index(axis, part.lattice.along(axis))).astype(int)
+        points = flow.lattice.nearest(axis, part.lattice.along(axis))
         labels = np.take(labels, voxels if is_on_voxels else points, axis)
     return np.asarray(labels)
 

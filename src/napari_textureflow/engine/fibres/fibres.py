@@ -36,7 +36,8 @@ _HIDDEN = 0.4
 _LEAK = 0.03
 #: A point with less evidence than this at it lies in a gap, whatever a wide window says.
 _GAP = 0.02
-#: A point lies on a fibre if this length of one, in cells, is counted in each cell at it.
+#: A point lies on a fibre if this length of one, in cells and weighted by how clear it is, is
+#: counted in each cell at it.
 _CROSSED = 0.07
 #: A point lies among fibres if they cover this share of its neighbourhood, as at no outer rim.
 _AMONG = 0.55

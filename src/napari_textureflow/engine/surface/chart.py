@@ -83,10 +83,7 @@ class Chart:
     def owners(self) -> Array:
         """The node that is nearest to each pixel."""
         grid = self.mesh.grid
-        cells = (
-            np.rint(grid.index(axis, np.arange(n))).astype(int).clip(0, grid.shape[axis] - 1)
-            for axis, n in enumerate(self.region.shape)
-        )
+        cells = (grid.nearest(axis, np.arange(n)) for axis, n in enumerate(self.region.shape))
         owners: Array = self.mesh.nearest[np.ix_(*cells)]
         return owners
 

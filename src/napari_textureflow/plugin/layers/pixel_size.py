@@ -23,6 +23,11 @@ def calibration_of(image: Image) -> Calibration | None:
     """The size of an image's pixels, if anything says."""
     if (typed := image.metadata.get(TYPED_KEY)) and can_be_typed(image):
         return _parse(typed, 2)
+    return known_calibration(image)
+
+
+def known_calibration(image: Image) -> Calibration | None:
+    """The pixel size that the layer states or implies, whatever is typed."""
     return layer_calibration(image) or implied_calibration(image)
 
 
@@ -41,7 +46,7 @@ def known_voxel_size(image: Image) -> Calibration | None:
     """The voxel size that a layer's scale gives, with its file's where that says nothing."""
     placement, stated = Placement.of(image), origin_of(image).voxel
     sides, (z_unit, _, unit) = placement.sides(3), placement.units[-3:]
-    plane = layer_calibration(image) or implied_calibration(image)
+    plane = known_calibration(image)
     if is_length(z_unit) and is_length(unit):
         return Calibration(sides, placement.unit)
     if z_unit != PIXEL:  # such as a time
@@ -72,7 +77,7 @@ def scaled_size(image: Image) -> Calibration | None:
 
 def is_from_file(image: Image) -> bool:
     """Whether an image's pixel size, if none is typed, is the one in its file."""
-    known = layer_calibration(image) or implied_calibration(image)
+    known = known_calibration(image)
     return _are_equal(known, origin_of(image).calibration)
 
 

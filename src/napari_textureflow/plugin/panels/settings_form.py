@@ -14,10 +14,9 @@ from ..layers.pixel_size import (
     TYPED_KEY,
     can_be_typed,
     describe,
-    implied_calibration,
     is_from_file,
+    known_calibration,
     known_voxel_size,
-    layer_calibration,
 )
 from ..qt.widgets import Form, NarrowComboBox
 
@@ -140,7 +139,7 @@ class PixelSizeBox(LineEdit):
         self.native.setReadOnly(not editable)
         if image is not None:
             typed = image.metadata.get(TYPED_KEY, "") if editable else ""
-            known = layer_calibration(image) or implied_calibration(image)
+            known = known_calibration(image)
             if known := known_voxel_size(image) if ndim == 3 else known:
                 source = "file" if is_from_file(image) else "layer"
                 hint = f"{source}: {describe(known, '.4g')}"

@@ -25,7 +25,7 @@ from ..qt.jobs import Runner
 from ..qt.table import Table
 from ..qt.widgets import Box, Fold, Form, Message, NarrowComboBox, row
 from .base import Panel
-from .study_form import StudyForm, offer
+from .study_form import StudyForm
 from .study_run import StudyRun
 from .study_view import StudyView
 
@@ -230,8 +230,7 @@ class StudyPanel(Panel):
             (one for one in (self.column.value, DEFAULT_COLUMN) if one in names), names[0]
         )
         with self.column.changed.blocked():
-            offer(self.column, [(heading(name, table), name) for name in names])
-            self.column.value = wanted
+            self.column.refill([(heading(name, table), name) for name in names], wanted)
         if not failures:
             self._inputs.collapse(animate=False)
         self._results.show()

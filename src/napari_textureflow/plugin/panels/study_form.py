@@ -3,7 +3,6 @@
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, FileEdit
@@ -52,7 +51,7 @@ class StudyForm(Form):
         for box in (self.mask, self.settings, self.output):
             box.line_edit.value = ""
         self.folder.value, self.regions.value, self.kind.value = folder, labels, None
-        offer(self.channel, [(channel, channel)])
+        self.channel.refill([(channel, channel)], channel)
 
     def request(self) -> Request:
         """What the controls say. It raises ValueError if that is not enough."""
@@ -78,7 +77,7 @@ class StudyForm(Form):
 
         def show(outcome: Future[list[tuple[str, Channel]]]) -> None:
             with suppress(*BAD_INPUT):  # it may be half typed; Run says what is wrong
-                offer(self.channel, outcome.result())
+                self.channel.refill(outcome.result(), self.channel.value)
 
         self.worker.start(work, show)
 
@@ -90,15 +89,6 @@ class StudyForm(Form):
                 self.kind.value = recipe.settings.structure if recipe.volume else None
                 if recipe.settings.channel in self.channel.choices:
                     self.channel.value = recipe.settings.channel
-
-
-def offer(box: NarrowComboBox, choices: list[tuple[str, Any]]) -> None:
-    """Give a box choices that outlast napari's resetting it whenever the layers change."""
-    chosen = box.value
-    box.choices = ()  # or those that stay would keep their places
-    box.choices = lambda _: choices
-    if chosen in box.choices:
-        box.value = chosen
 
 
 def _choices(names: tuple[str, ...]) -> list[tuple[str, Channel]]:

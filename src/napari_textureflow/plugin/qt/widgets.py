@@ -89,6 +89,13 @@ class NarrowComboBox(ComboBox):
         policy = self.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         self.native.setSizeAdjustPolicy(policy)
 
+    def refill(self, choices: list[tuple[str, Any]], chosen: Any) -> None:
+        """List choices that outlast napari's `reset_choices`, and select `chosen` if it is one."""
+        self.choices = ()  # or those that stay would keep their places
+        self.choices = lambda _: choices
+        if chosen in self.choices:
+            self.value = chosen
+
 
 class OnShow(QObject):
     """Calls `slot` whenever `widget` is shown, as when its tab is raised."""

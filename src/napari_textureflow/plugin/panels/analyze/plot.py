@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ....analysis.columns import measurements
+from ....analysis.compare import DEFAULT_COLUMN
 from ....analysis.weights import flow_period
 from ....core.progress import Progress
 from ....pictures.curves import draw_counts, draw_histogram, draw_profile, draw_trend, frame_columns
@@ -22,7 +23,6 @@ from ...qt.widgets import Box, NarrowComboBox, row
 from .inputs import Measured
 
 _EMPTY_BINS = 4
-_USUAL_COLUMN = "order_parameter"
 
 
 @dataclass(frozen=True)
@@ -206,11 +206,12 @@ class PlotBox(Box):
         """List the plots of a new table. The user's choice stays, unless another has come first."""
         same_lead = list(plots)[:1] == list(self._plots)[:1]
         kind = self.kind.value if same_lead and self.kind.value in plots else next(iter(plots))
-        columns = measurements(table) or [_USUAL_COLUMN]
-        column = next(c for c in (self.column.value, _USUAL_COLUMN, *columns) if c in columns)
+        columns = measurements(table) or [DEFAULT_COLUMN]
+        column = next(c for c in (self.column.value, DEFAULT_COLUMN, *columns) if c in columns)
         self._plots = plots
-        _fill(self.kind, {title: title for title in plots}, kind)
-        _fill(self.column, {name.replace("_", " "): name for name in columns}, column)
+        with self.kind.changed.blocked(), self.column.changed.blocked():
+            self.kind.refill([(title, title) for title in plots], kind)
+            self.column.refill([(name.replace("_", " "), name) for name in columns], column)
         self._choices.visible = len(plots) > 1
 
     def present(self, subject: tuple[Measured, tuple[int, ...], int | str] | None) -> None:
@@ -223,10 +224,3 @@ class PlotBox(Box):
         self.chart.present(plot)
         if plot:
             self.column.visible = plot.uses_column
-
-
-def _fill(box: NarrowComboBox, choices: dict[str, str], chosen: str) -> None:
-    with box.changed.blocked():
-        box.native.clear()  # or magicgui would keep the old order
-        box.choices = lambda _: list(choices.items())  # a function outlasts `reset_choices`
-        box.value = chosen
