@@ -61,6 +61,33 @@ def test_more_frames_or_cells_of_the_same_images_are_no_more_evidence(table):
     pd.testing.assert_frame_equal(tf.compare(film, "value"), tf.compare(table, "value"))
 
 
+def test_cells_with_few_fibres_do_not_raise_an_images_order():
+    random, tables = np.random.default_rng(0), []
+    cells = np.repeat(np.arange(40)[:, None] + 1, 40, axis=1)
+    for folder, file in itertools.product(["full", "half bare"], range(4)):
+        angle = random.normal(50, 29, cells.shape)  # each point is a fibre, and their order is 0.6
+        angle[: 20 * (folder == "half bare"), 2:] = np.nan
+        tables.append(
+            tf.summarize(tf.Flow.from_angles(angle), cells).assign(folder=folder, file=file)
+        )
+    table = pd.concat(tables)
+    assert tf.compare(table.drop(columns="total_signal")).difference[0] > 0.08
+    assert abs(tf.compare(table).difference[0]) < 0.03
+    faded = table.assign(frame=1, total_signal=table.total_signal / 9, order_parameter=0.0)
+    film = tf.compare(pd.concat([table, faded]))
+    assert film.mean_a[0] == pytest.approx(tf.compare(table).mean_a[0] / 2)
+
+
+def test_a_volumes_angles_are_the_same_on_either_side_of_their_wrap():
+    table = pd.DataFrame({"folder": [*"aaabbb"], "file": [*"123123"]})
+    table["mean_elevation"] = [29, -30, 31, -9, 10, -11]
+    table["helix_angle"] = [-86, 88, -88, -35, -30, -25]
+    for column, means in (("mean_elevation", [30, 10]), ("helix_angle", [-88.67, -30])):
+        pair = tf.compare(table, column).iloc[0]
+        assert [pair.mean_a, pair.mean_b] == pytest.approx(means, abs=0.01)
+        assert pair.p_value < 0.01
+
+
 def test_rows_without_a_value_are_counted(table):
     table = table.reset_index(drop=True)
     table.loc[[0, 1, len(table) - 1], "value"] = np.nan, np.inf, np.nan

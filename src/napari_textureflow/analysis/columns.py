@@ -1,13 +1,21 @@
 """What the tables' columns mean, and their units: for headers, tooltips and the axes of plots."""
 
+import math
 from typing import NamedTuple
 
 import pandas as pd
 
+from ..core.angles import AXIAL
 from ..core.geometry import PIXEL
 
 #: The columns that say what a row is of, and measure nothing.
 KEYS = ("frame", "time", "depth", "label", "texture", "family", "track")
+#: The columns that are angles on a circle, each with its period, or None for the table's.
+_PERIODS = {
+    **dict.fromkeys(("angle", "mean_angle")),
+    **dict.fromkeys(("mean_azimuth", "reference_angle", "helix_angle"), AXIAL),
+    "heading": 360.0,
+}
 
 
 class Column(NamedTuple):
@@ -48,6 +56,11 @@ COLUMNS = {
         "",
         "The share of the area that has a direction.",
         "Inferred ones count. Gaps between fibres have one, so this is not their cover.",
+    ),
+    "total_signal": Column(
+        "",
+        "How much fibre or texture the row rests on.",
+        "Σ s, over its pixels. It weights the regions in an image's mean order.",
     ),
     "corrected_share": Column("", "The share of the area that was corrected or erased by hand."),
     "mean_angle": Column(
@@ -138,7 +151,11 @@ COLUMNS = {
         "The mean direction seen along z, counter-clockwise from x.",
         "It is the first eigenvector's; NaN if the first two eigenvalues are within 0.02.",
     ),
-    "mean_elevation": Column("°", "How far the mean direction rises out of the image plane."),
+    "mean_elevation": Column(
+        "°",
+        "How far the mean direction rises out of the image plane.",
+        "Its sign flips where the azimuth wraps.",
+    ),
     **{
         f"eigenvalue_{rank}": Column("", f"The orientation tensor's {name} eigenvalue.")
         for rank, name in enumerate(("largest", "middle", "least"), start=1)
@@ -221,6 +238,24 @@ def unit_of(name: str, table: pd.DataFrame) -> str:
                 return ""
             unit = unit.replace(field, short_unit(str(stated[0])))
     return unit
+
+
+def period_of(name: str, table: pd.DataFrame) -> float:
+    """The period of a column of angles; infinite for a linear column."""
+    # Against distance, angles are to a boundary, and run from along it to across it.
+    if name not in _PERIODS or "distance" in table:
+        return math.inf
+    if own := _PERIODS[name]:
+        return own
+    periods = table["period"].dropna().unique() if "period" in table else []
+    if len(periods) > 1:
+        raise ValueError("These angles have different periods, so they cannot be compared.")
+    return float(periods[0]) if len(periods) else AXIAL
+
+
+def circle_start(values: pd.Series, period: float) -> float:
+    """Where the range of these angles begins: at 0, unless they have a sign."""
+    return -period / 2 if (values < 0).any() else 0.0
 
 
 def short_unit(unit: str) -> str:

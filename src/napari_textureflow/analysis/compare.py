@@ -11,19 +11,20 @@ import pandas as pd
 
 from ..core import angles
 from ..core.arrays import Array
-from .columns import heading, measurements, unit_of
+from .columns import circle_start, heading, measurements, period_of, unit_of
 
 DEFAULT_COLUMN = "order_parameter"
 #: With fewer observations, a condition's variance is too uncertain for the test to hold its level.
-FEWEST = 3
+_FEWEST = 3
 
 #: The columns that together name an image, as far as a table has them.
 _IMAGE = ("folder", "file", "scene")
 #: The columns that split a region into parts whose mean would stand for none of them.
 _PARTS = ("texture", "family")
-#: Directions that have the table's period, and those that have their own.
-_DIRECTIONS = ("angle", "mean_angle", "azimuth", "mean_azimuth")
-_PERIODS = {"reference_angle": angles.AXIAL, "heading": 360.0}
+#: A few fibres look ordered by chance, so in these columns a region counts by its signal.
+_ORDERS = ("order_parameter", "spread", "concentration", *(f"eigenvalue_{k}" for k in (1, 2, 3)))
+#: Its sign flips where the azimuth wraps, so its magnitude is compared.
+_RISE = "mean_elevation"
 _LOAD = "tf.load_table(path) reads a CSV file with any separator, letter case or title."
 
 
@@ -38,6 +39,7 @@ def compare(
     """Compare a column between each pair of conditions, by Welch's t-test [1]_.
 
     The cells and frames of an image are not independent, so each image's mean is one observation.
+    In its mean order, a region counts by its ``total_signal``: a few fibres look ordered by chance.
 
     Parameters
     ----------
@@ -46,6 +48,7 @@ def compare(
         named by ``folder``, ``file`` and ``scene`` together. `load_table` reads a saved one.
     column : str, optional
         Any column of numbers. Rows without a finite value are left out, and counted as missing.
+        ``mean_elevation`` is taken without its sign, which flips where the azimuth wraps.
     by : str, optional
         The column that names the condition: by default ``condition``, or else ``folder``.
     per : str, optional
@@ -95,8 +98,11 @@ class Observations:
     heading: str
     #: What one observation is, such as "image".
     per: str
-    #: Infinite for a linear column.
+    #: Infinite for a linear column. Angles run from `start`.
     period: float
+    start: float
+    #: Whether regions count by their signal in an image's mean.
+    is_weighted: bool
     conditions: list[Any]
     #: Both have the columns condition, observation (a number) and value.
     rows: pd.DataFrame
@@ -120,21 +126,38 @@ class Observations:
         by = by or ("condition" if "condition" in table else "folder")
         table, per = table.dropna(how="all").reset_index(drop=True), None if per == "file" else per
         _check(table, column, by, per)
-        period = _period(table, column) if period is None else period
+        if column == "axis" and period is None:
+            raise ValueError(
+                "Select defects of one charge, and give the period: 360 for +1/2, 120 for -1/2."
+            )
+        period = period_of(column, table) if period is None else period
         if not period > 0:
             raise ValueError(f"The period must be positive, not {period}.")
         image = _numbered(table, by, *(name for name in _IMAGE if name in table))
         group = image if per is None else _numbered(table, by, per)
         if group.groupby(image).nunique().max() > 1:
             raise ValueError(f"One image has several values of {per}, which are not independent.")
-        values = table[column].astype(float)
+        values, title = table[column].astype(float), heading(column, table)
+        if column == _RISE:
+            values, title = abs(values), f"{title}, without sign"
+        known, start = np.isfinite(values), circle_start(values, period)
         rows = pd.DataFrame({"condition": table[by], "observation": group, "value": values})
-        rows = rows.assign(image=image)[np.isfinite(values)]
-        images = _means(rows, ["condition", "observation", "image"], period)
-        means = _means(images, ["condition", "observation"], period)
-        conditions = list(table[by].unique())
-        title, missing = heading(column, table), Counter(table[by][~np.isfinite(values)])
-        return cls(column, title, per or "image", period, conditions, rows, means, missing)
+        rows = rows.assign(image=image)[known]
+        if column in _ORDERS and "total_signal" in table:
+            rows["weight"] = _weights(table[known], image[known])
+        images = _means(rows, ["condition", "observation", "image"], period, start)
+        return cls(
+            column,
+            title,
+            per or "image",
+            period,
+            start,
+            is_weighted="weight" in rows and bool((rows["weight"] != 1).any()),
+            conditions=list(table[by].unique()),
+            rows=rows,
+            means=_means(images, ["condition", "observation"], period, start),
+            missing=Counter(table[by][~known]),
+        )
 
     @property
     def is_circular(self) -> bool:
@@ -146,7 +169,7 @@ class Observations:
         if len(values) < 2:
             return Estimate(values[0] if len(values) else math.nan, math.nan, len(values))
         if self.is_circular:
-            return _circular_estimate(values, self.period)
+            return _circular_estimate(values, self.period, self.start)
         return Estimate(values.mean(), values.std(ddof=1), len(values))
 
     def compare(self) -> pd.DataFrame:
@@ -176,6 +199,7 @@ class Observations:
             freedom = error**4 / (squared_errors**2 / (a.size - 1, b.size - 1)).sum()
             half_width = min(error * stats.t.ppf(0.975, freedom), self.period / 2)
             p_value = test.pvalue
+        kind = " of mean directions" * self.is_circular + " of magnitudes" * (self.column == _RISE)
         return {
             "column": self.column,
             "condition_a": name_a,
@@ -191,13 +215,13 @@ class Observations:
             "missing_a": self.missing[name_a],
             "missing_b": self.missing[name_b],
             "per": self.per,
-            "test": "Welch's t-test" + (" of mean directions" if self.is_circular else ""),
+            "test": "Welch's t-test" + kind,
             "note": note,
         }
 
     def _obstacle(self, name: Any, estimate: Estimate) -> str:
-        if estimate.size < FEWEST:
-            return f"Too few {self.per}s to test: {name} has {estimate.size}, and needs {FEWEST}."
+        if estimate.size < _FEWEST:
+            return f"Too few {self.per}s to test: {name} has {estimate.size}, and needs {_FEWEST}."
         if math.isinf(estimate.deviation):
             return f"No test: the {self.per}s of {name} have no direction in common."
         return ""
@@ -247,18 +271,11 @@ def _check(table: pd.DataFrame, column: str, by: str, per: str | None) -> None:
             raise ValueError(f"One image has several values of {by}, which are not independent.")
 
 
-def _period(table: pd.DataFrame, column: str) -> float:
-    if column == "axis":
-        raise ValueError(
-            "Select defects of one charge, and give the period: 360 for +1/2, 120 for -1/2."
-        )
-    # Against distance, angles are to a boundary, and run from along it to across it.
-    if column not in _DIRECTIONS or "distance" in table:
-        return _PERIODS.get(column, math.inf)
-    periods = table["period"].dropna().unique() if "period" in table else []
-    if len(periods) > 1:
-        raise ValueError("These angles have different periods, so they cannot be compared.")
-    return float(periods[0]) if len(periods) else angles.AXIAL
+def _weights(table: pd.DataFrame, image: pd.Series) -> pd.Series:
+    """Each row's signal, over the mean of those in its frame: a faint frame counts no less."""
+    signal = table["total_signal"]
+    frames = [image, table["frame"]] if "frame" in table else image
+    return (signal / signal.groupby(frames).transform("mean")).fillna(1)
 
 
 def _numbered(table: pd.DataFrame, *names: str) -> pd.Series:
@@ -266,30 +283,33 @@ def _numbered(table: pd.DataFrame, *names: str) -> pd.Series:
     return table.groupby([*dict.fromkeys(names)], sort=False, dropna=False, observed=True).ngroup()
 
 
-def _means(rows: pd.DataFrame, keys: list[str], period: float) -> pd.DataFrame:
-    """The mean value of each group of rows."""
+def _means(rows: pd.DataFrame, keys: list[str], period: float, start: float) -> pd.DataFrame:
+    """The mean value of each group of rows, by their ``weight`` if they have one."""
 
     def mean(values: pd.Series) -> pd.Series:
-        return values.groupby([rows[key] for key in keys], sort=False, observed=True).mean()
+        terms = pd.DataFrame({"value": values, "weight": rows.get("weight", 1)})
+        terms["value"] *= terms["weight"]
+        sums = terms.groupby([rows[key] for key in keys], sort=False, observed=True).sum()
+        return (sums["value"] / sums["weight"]).rename("value")
 
     if math.isinf(period):
         return mean(rows["value"]).reset_index()
-    phase = rows["value"] * (2 * np.pi / period)
+    phase = (rows["value"] - start) * (2 * np.pi / period)
     direction = np.arctan2(mean(np.sin(phase)), mean(np.cos(phase))) * (period / (2 * np.pi))
-    return angles.wrap(direction, period).reset_index()
+    return (start + angles.wrap(direction, period)).reset_index()
 
 
-def _circular_estimate(values: Array, period: float) -> Estimate:
+def _circular_estimate(values: Array, period: float, start: float) -> Estimate:
     """By the delta method, a mean phase varies as sin(phase - mean) / rho does."""
     degrees, size = period / (2 * np.pi), len(values)
-    phasors = np.exp(1j * values / degrees)
+    phasors = np.exp(1j * (values - start) / degrees)
     resultant = phasors.mean()
     phase = np.angle(resultant)
     # Without its bias, or angles at random would seem to share a direction.
     rho_squared = (size * abs(resultant) ** 2 - 1) / (size - 1)
     sines = (phasors * np.exp(-1j * phase)).imag
     deviation = sines.std(ddof=1) / math.sqrt(rho_squared) if rho_squared > 0 else math.inf
-    return Estimate(angles.wrap(phase * degrees, period), deviation * degrees, size)
+    return Estimate(start + angles.wrap(phase * degrees, period), deviation * degrees, size)
 
 
 def _holm(p_values: pd.Series) -> pd.Series:

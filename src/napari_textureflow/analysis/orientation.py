@@ -220,7 +220,8 @@ def _statistics(flow: Flow, totals: Fields) -> dict[str, Any]:
     if "helix_cos" in totals:
         doubled = np.degrees(np.arctan2(totals["helix_sin"], totals["helix_cos"]))
         columns["helix_angle"] = np.where(directed > 0, doubled / 2, np.nan)
-    return columns | {"axial_blur": np.full(len(mass), flow.parameters.axial_blur or np.nan)}
+    blur = np.full(len(mass), flow.parameters.axial_blur or np.nan)
+    return columns | {"axial_blur": blur, "total_signal": mass}
 
 
 def _checked_axis(axis: Axis) -> Array:

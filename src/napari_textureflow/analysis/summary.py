@@ -184,7 +184,7 @@ def _frame_rows(
     """The columns of one frame, with each region's groups next to each other."""
     statistics = [_statistics(frame, group, reference) for group in groups]
     columns = {name: np.column_stack([one[name] for one in statistics]) for name in statistics[0]}
-    mass = columns.pop("mass")
+    mass = columns["total_signal"]
     keys = {"frame": frame.index, "label": np.repeat(frame.labels, len(groups))}
     if by is not None:
         keys[by] = np.tile(np.arange(len(groups)) + 1, len(mass))
@@ -242,7 +242,7 @@ def _statistics(frame: Frame, blocks: Sequence[_Sums], reference: Reference) -> 
         "correlation_length": lengths * flow.pixel_length,
         "period": np.full(len(mass), period),
         **relative_columns(frame, reference, angle, order, period),
-        "mass": mass,
+        "total_signal": mass,
     }
 
 

@@ -61,6 +61,8 @@ def _statistics(compared: Sequence[Observations]) -> list[str]:
         f"Values were averaged over each image{further}, and conditions were compared by Welch's "
         f"two-sided t-test, with each {per} as one observation."
     ]
+    if any(one.is_weighted for one in compared):
+        sentences.append("In an image's mean order, regions were weighted by their total signal.")
     if any(one.is_circular for one in compared):
         sentences.append(
             "Directions were averaged as circular data, with standard errors by the delta method."

@@ -127,7 +127,8 @@ def _centre(observations: Observations) -> float:
     if not (observations.is_circular and len(values)):
         return 0.0
     gaps = np.diff(values, append=values[0] + period)
-    return float(angles.wrap(values[gaps.argmax()] + (gaps.max() + period) / 2, period))
+    centre, start = values[gaps.argmax()] + (gaps.max() + period) / 2, observations.start
+    return float(start + angles.wrap(centre - start, period))
 
 
 def _draw_roses(

@@ -9,13 +9,11 @@ from matplotlib.figure import FigureBase
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ..analysis.columns import heading, unit_of
+from ..analysis.columns import heading, period_of, unit_of
 from ..core.angles import AXIAL
 from .colours import NEGATIVE, POSITIVE, SERIES
 from .figures import PRINT_FONT_SIZE, style_axes
 
-#: These columns are directions, which wrap around.
-CIRCULAR = ("mean_angle", "reference_angle", "mean_azimuth")
 #: A band is nearly empty if its share of flow is under this much of the fullest one's.
 _SPARSE = 0.15
 _FROM_0_TO_1 = ("order_parameter", "signal_share", "flow_share", "fraction")
@@ -131,8 +129,8 @@ def _draw_series(
     few, named = groups.ngroups <= len(SERIES), []
     for number, ((label, *rest), rows) in enumerate(groups):
         values = rows[y].to_numpy(float, copy=True)
-        if y in CIRCULAR:
-            known, period = np.isfinite(values), next(iter(rows.get("period", [AXIAL])))
+        if np.isfinite(period := period_of(y, rows)):
+            known = np.isfinite(values)
             values[known] = np.unwrap(values[known], period=period)
         if not (few or label == selected):
             axes.plot(rows[x], values, color="grey", alpha=0.4, lw=0.5)

@@ -11,7 +11,7 @@ from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.font_manager import FontProperties
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from ..analysis.columns import short_unit
+from ..analysis.columns import circle_start, period_of, short_unit
 from ..analysis.defects import defect_rays
 from ..analysis.labels import Labels
 from ..analysis.tables import round_length
@@ -23,7 +23,6 @@ from ..core.progress import Progress, silent
 from ..core.shapes import split_rings
 from .backdrop import brightness, display_range, shrink
 from .colours import NEGATIVE, POSITIVE, angle_palette
-from .curves import CIRCULAR
 from .figures import PRINT_FONT_SIZE
 from .strokes import stroke_length, strokes
 
@@ -167,8 +166,9 @@ def draw_defects(axes: Axes, flow: Flow, defects: pd.DataFrame, frame: int) -> N
 
 def column_colours(table: pd.DataFrame, column: str) -> tuple[Colormap, tuple[float, float]]:
     """The colours of a summary's column, and the values at their ends."""
-    if column in CIRCULAR:
-        return ListedColormap(angle_palette(256), "angle"), (0, float(table["period"].iloc[0]))
+    if np.isfinite(period := period_of(column, table[:1])):
+        start = circle_start(table[column], period)
+        return ListedColormap(angle_palette(256), "angle"), (start, start + period)
     if column == "alignment":
         return colormaps["coolwarm"], (-1, 1)
     return colormaps["viridis"], display_range(table[column].to_numpy(float))
