@@ -42,7 +42,7 @@ def test_the_sample_film_gives_its_speeds_in_its_file_s_units():
     assert names == ["film-defects.png", "film-order_parameter.png"]
 
 
-@pytest.mark.parametrize("options", ["--band 5", "--centred", "--frame-interval soon"])
+@pytest.mark.parametrize("options", ["--band 5", "--reach 5", "--frame-interval soon"])
 def test_an_idle_or_bad_option_is_refused(options):
     tf.Flow.from_angles([[0, 10]]).save("a.tflow")
     output = run(f"summarize a.tflow -o t.csv {options}", status=None)

@@ -64,8 +64,7 @@ def angle_to_boundary(
     0     -12.5        90.0
     1      12.5        90.0
     """
-    flow.geometry.require_plane("The angle to a boundary")
-    _check(labels, max_distance)
+    _check(flow, labels, max_distance)
     check_length("band", band)
     band = band or default_band(flow)
     rows = []
@@ -105,8 +104,7 @@ def map_boundary_angle(
     >>> float(angle[0, 2]), distance[[0, 4], 2].round().tolist()
     (30.0, [2.0, -2.0])
     """
-    flow.geometry.require_plane("The angle to a boundary")
-    _check(labels, max_distance)
+    _check(flow, labels, max_distance)
     require_memory(8 * flow.signal.size)
     maps = np.full((2, math.prod(flow.frame_shape), *flow.lattice.shape), np.nan, np.float32)
     for frame in each_frame(flow, labels, progress):
@@ -123,7 +121,13 @@ def default_band(flow: Flow) -> float:
     return round_length(max(np.multiply(flow.image_shape, flow.pixel_size)) / _BANDS)
 
 
-def _check(labels: Labels, max_distance: float | None) -> None:
+def boundary_period(flow: Flow) -> float:
+    """The period of angles to a boundary, which has no head or tail."""
+    return common_period(flow_period(flow), angles.AXIAL)
+
+
+def _check(flow: Flow, labels: Labels, max_distance: float | None) -> None:
+    flow.geometry.require_plane("The angle to a boundary")
     if labels is None:
         raise ValueError("Give the labels or shapes whose boundaries the angles are measured to.")
     check_length("max_distance", max_distance)
@@ -140,7 +144,7 @@ def _add_up(block: Block, boundaries: Boundaries, band: float) -> tuple[Array, A
 def _map(block: Block, boundaries: Boundaries) -> tuple[tuple[int, int], Array]:
     """A block's corner, and its angles and distances. A split cell goes to its largest part."""
     flow, (points, pixels, distance, nearest) = block.flow, boundaries.match(block)
-    period = common_period(flow_period(flow), angles.AXIAL)
+    period = boundary_period(flow)
     acute = abs(angles.difference(flow.angle.ravel()[points], nearest["tangent"], period))
     values, order = np.full((2, flow.signal.size), np.nan), pixels.argsort(kind="stable")
     values[:, points[order]] = acute[order], distance[order]
@@ -153,8 +157,7 @@ def _terms(flow: Flow, points: Array, tangent: Array) -> Array:
     def at_points(values: Array) -> Array:
         return values.reshape(*values.shape[:-2], -1)[..., points]
 
-    # A boundary has no head or tail.
-    weights = Weights(flow, common_period(flow_period(flow), angles.AXIAL))
+    weights = Weights(flow, boundary_period(flow))
     period = weights.period
     common = [
         np.ones(len(points)),

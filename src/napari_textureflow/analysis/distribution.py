@@ -14,10 +14,9 @@ from ..core.progress import Progress, silent
 from .blocks import Block, each_frame
 from .density import shares
 from .labels import Labels, enclosing
-from .mean import mean_and_order
 from .reference import Reference, check_reference, reference_angles
 from .tables import make_table
-from .weights import Weights, flow_period, ratio
+from .weights import Weights, flow_period, mean_and_order, ratio
 
 _MOST_BINS = 3600
 _BYTES_PER_ROW = 128
@@ -68,7 +67,7 @@ def angle_distribution(
     bins, period, rows = int(bins), flow_period(flow), []
     for frame in each_frame(flow, enclosing(labels), progress):
         require_memory(_BYTES_PER_ROW * bins * len(frame.extents.regions))
-        starts = reference_angles(frame, reference)
+        starts, _ = reference_angles(frame, reference)
         add_up = partial(
             _add_up, regions=frame.extents.regions, bins=bins, starts=np.nan_to_num(starts)
         )

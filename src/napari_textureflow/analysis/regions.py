@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage as ndi
 from scipy import sparse
 
+from ..compute.distance import nearest_true
 from ..compute.graph import require_memory
 from ..core import angles
 from ..core.arrays import Array
@@ -225,7 +226,7 @@ def _on_lattice(labels: Array, coarse: Lattice, flow: Flow) -> Array:
     """Labels on a thinned lattice, at every point of the flow that they were thinned from."""
     if coarse == flow.lattice:
         return labels
-    filled = labels[tuple(ndi.distance_transform_edt(labels == 0, return_indices=True)[1])]
+    filled = labels[nearest_true(labels != 0)]
     rows, cols = (
         nearest(coarse.index(axis, flow.lattice.along(axis)), last / 2)
         for axis, last in enumerate(np.subtract(coarse.shape, 1))

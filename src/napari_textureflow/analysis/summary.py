@@ -22,12 +22,11 @@ from .curvature import curvatures
 from .families import Families
 from .interval import count_strips, half_widths, part_sums
 from .labels import Labels, enclosing
-from .mean import mean_and_order
 from .orientation import Axis, summarize_volume
 from .reference import Reference, check_reference, relative_columns
 from .resolution import detail_size
 from .tables import make_table
-from .weights import Weights, counts_fibres, flow_period, ratio
+from .weights import Weights, counts_fibres, flow_period, mean_and_order, ratio
 
 _BYTES_PER_REGION = 4000
 #: Counted fibres get a mean size if at least this share of a region's directions have one.

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from ..core import harmonics
-from ..core.angles import AXIAL
+from ..core.angles import AXIAL, wrap
 from ..core.arrays import Array
 from ..core.fields import HARMONICS
 from ..core.flow import Flow
@@ -139,6 +139,17 @@ class Weights:
         else:
             mean = (self.strengths * self.phasors).sum(axis=0)
         return cast(Array, self.signal * mean)
+
+
+def mean_and_order(
+    flow: Flow, period: float, vector: Array, mass: Array, measured: Array, directed: Array
+) -> tuple[Array, Array]:
+    """From each region's totals of `Weights.order`, `mass`, `measured` and `directed`."""
+    # Signal of which nothing is known has no order, not an order of zero.
+    known = directed > 0 if counts_fibres(flow) else (measured > 0) | (vector != 0)
+    order = np.minimum(ratio(abs(vector), mass * known), 1)
+    degrees = np.where((measured > 0) & (order > 0), period / (2 * np.pi), np.nan)
+    return wrap(np.angle(vector) * degrees, period), order
 
 
 def _fibres_along(flow: Flow) -> Array:

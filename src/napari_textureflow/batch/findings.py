@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +14,10 @@ from ..analysis.labels import Labels
 from ..core.flow import Flow
 from ..core.progress import Progress, equal_parts, silent
 from ..io.flows import load_header
-from ..io.images import read_image, read_labels
+from ..io.images import read_labels
 from ..io.regions import REGION_SUFFIXES, read_regions
+from ..pictures.backdrop import channels_under
+from .backdrop import backdrop_of
 from .conditions import with_animals
 from .inputs import Source, as_text
 from .methods import methods
@@ -24,7 +25,7 @@ from .methods import methods
 
 @dataclass(frozen=True, eq=False)
 class ImageSummary:
-    """One image's files, its rows of the table, and its `pooled_distribution` if that was made."""
+    """One image's files, its rows of the table, and its `rose_of` if that was made."""
 
     image: Source
     flow: Path
@@ -112,31 +113,25 @@ def labels_in(path: Path, flow: Flow, *, lines: bool = False) -> Labels:
     return read_labels(path)
 
 
-def pooled_distribution(flow: Flow, labels: Labels, progress: Progress = silent) -> pd.DataFrame:
-    """The distribution of angles over all of a flow's regions, averaged over its frames."""
+def rose_of(flow: Flow, labels: Labels, progress: Progress = silent) -> pd.DataFrame | None:
+    """The distribution of angles over all regions and frames. A volume's directions fit no rose."""
+    if flow.is_volume:
+        return None
     if isinstance(labels, Sequence):
         labels = [replace(shape, label=1) for shape in labels]
     elif labels is not None:
-        labels = labels > 0
+        labels = labels != 0
     return _mean(angle_distribution(flow, labels, progress=progress))
-
-
-def rose_of(flow: Flow, labels: Labels, progress: Progress = silent) -> pd.DataFrame | None:
-    """`pooled_distribution`, unless the flow is a volume's, whose directions fit no rose."""
-    return None if flow.is_volume else pooled_distribution(flow, labels, progress)
 
 
 def _mean(distributions: pd.DataFrame) -> pd.DataFrame:
     return distributions.groupby("angle", as_index=False)["share"].mean()
 
 
-def _miniature(summary: ImageSummary, progress: Progress) -> bytes | None:
-    from ..pictures.backdrop import channels_under
+def _miniature(summary: ImageSummary, progress: Progress) -> bytes:
     from ..pictures.miniature import miniature
 
-    flow, channels = Flow.load(summary.flow), None
-    with suppress(OSError, ValueError):  # without its image, a flow is drawn on black
-        file = read_image(summary.image.path, scene=summary.image.scene)
-        channels = channels_under(flow, file.pixels, file.channel_axis, file.channel_names)
+    flow = Flow.load(summary.flow)
     labels = summary.labels and labels_in(summary.labels, flow, lines=True)
+    channels = channels_under(flow, *backdrop_of(flow, summary.image))
     return miniature(flow, channels, labels, progress)

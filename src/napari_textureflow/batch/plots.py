@@ -1,7 +1,6 @@
 """The figures that go with one flow's tables."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -9,9 +8,8 @@ import pandas as pd
 
 from ..analysis.labels import Labels, enclosing
 from ..core.flow import Flow
-from ..io.images import read_image
-from ..pictures.backdrop import channels_under
 from ..pictures.pages import Page
+from .backdrop import backdrop_of
 from .inputs import Source
 
 
@@ -25,11 +23,8 @@ def figures(
     reach: float | None,
 ) -> Iterator[tuple[str, Callable[[Path], None]]]:
     """The name of each figure, and a function that saves it. They show the first frame."""
-    page, summary = Page(flow, labels=labels), tables["summary"]
-    with suppress(OSError, ValueError):  # without its image, a flow is drawn on black
-        file = read_image(image.path, scene=image.scene, lazy=True)
-        channels_under(flow, file.pixels, file.channel_axis, file.channel_names)
-        page = Page(flow, file.pixels, labels, 0, file.channel_axis, file.channel_names)
+    page = Page(flow, labels=labels, **backdrop_of(flow, image)._asdict())
+    summary = tables["summary"]
     if flow.is_volume:
         yield "directions", page.save_directions
     for column in columns:

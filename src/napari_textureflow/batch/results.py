@@ -15,7 +15,7 @@ from ..core.flow import Flow
 from ..core.progress import Progress, part
 from ..io import flows
 from ..io.header import DamagedFileError
-from ..io.images import read_image
+from .backdrop import backdrop_of
 from .inputs import Source, absolute, as_typed, flows_in, relative_places
 from .ledger import Ledger, UsersFileError, holding
 from .origin import Origin
@@ -169,12 +169,9 @@ class Results:
             return
         from ..pictures.overlay import save_overlay
 
-        save = partial(save_overlay, flow=Flow.load(result))
-        with suppress(OSError, ValueError):  # without its image, a flow is drawn on black
-            image = read_image(source.path, scene=source.scene)
-            axis, names = image.channel_axis, image.channel_names
-            save = partial(save, image=image.pixels, channel_axis=axis, channel_names=names)
-        self.ledger.write(picture, save)
+        flow = Flow.load(result)
+        backdrop = backdrop_of(flow, source)._asdict()
+        self.ledger.write(picture, partial(save_overlay, flow=flow, **backdrop))
 
 
 def _is_damaged(path: Path) -> bool:

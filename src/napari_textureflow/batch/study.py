@@ -200,6 +200,12 @@ class Study:
         return dict((self.recipe.chosen_from or {}).get("volumes", {}))
 
     @property
+    def _pixel_size(self) -> tuple[float, ...] | None:
+        """What is saved for images that state none: the user's, in the study's unit."""
+        given = self.calibration and self.calibration.converted(self.recipe.unit).pixel_size
+        return given or self.recipe.pixel_size
+
+    @property
     def _has_lengths(self) -> bool:
         physical = self.recipe.settings.lengths_in == "physical"
         return physical or any(patch.pixel_size for patch in self.recipe.patches)
@@ -256,8 +262,7 @@ class Study:
             usual = lengths[len(lengths) // 2]
             settings = settings.in_pixels(usual).as_settings("physical", usual)
             study = self._with(chosen_from={"pixel_length": usual})
-        given = self.calibration and self.calibration.converted(recipe.unit).pixel_size
-        return study._with(settings=settings, pixel_size=given or recipe.pixel_size)
+        return study._with(settings=settings, pixel_size=self._pixel_size)
 
     def _chosen_from_volumes(self, sample: Sequence[InputImage]) -> "Study":
         """The median choices of some volumes that have the commonest voxel size."""
@@ -271,11 +276,10 @@ class Study:
             if getattr(settings, name) is None
         }
         made = {"volumes": {"voxel_size": usual and list(usual), **choices}}
-        given = self.calibration and self.calibration.converted(self.recipe.unit).pixel_size
         return self._with(
             settings=settings.replace(**choices),
             chosen_from=made if choices else self.recipe.chosen_from,
-            pixel_size=given or self.recipe.pixel_size,
+            pixel_size=self._pixel_size,
         )
 
 

@@ -32,14 +32,12 @@ from ..io.tables import save_table
 from ..measure.image import same_length
 from ..measure.sampling import spread
 from .conditions import ImageNames, with_animals
-from .findings import Findings, ImageSummary, labels_in, pooled_distribution, rose_of, without_rows
+from .findings import Findings, ImageSummary, labels_in, rose_of, without_rows
 from .inputs import Companions, Source, absolute, as_text, distinct, find_flows, relative_places
 from .ledger import Ledger, UsersFileError, holding
 from .origin import Origin
 from .relocation import relocated
 from .running import Reporter, run_each
-
-_BEARS_ON = {"band": "boundary", "reach": "boundary", "search_range": "tracks", "centred": "rose"}
 
 
 @dataclass(frozen=True)
@@ -63,10 +61,8 @@ class Analysis:
     band: float | None = None
     reach: float | None = None
     tracks: bool = False
-    search_range: float | None = None
     frame_interval: str | None = None
     plots: Literal["png", "svg", "pdf"] | None = None
-    centred: bool = False
     helix_axis: str | None = None
     paraview: bool = False
 
@@ -77,6 +73,11 @@ class Analysis:
         asked = self.boundary, defects, defects, self.distribution
         return list(compress(("boundary", "defects", "density", "distribution"), asked))
 
+    @property
+    def chosen_columns(self) -> list[str]:
+        """What is compared or plotted."""
+        return list(dict.fromkeys(self.columns or [DEFAULT_COLUMN]))
+
     def __post_init__(self) -> None:
         if self.regions and self.labels:
             raise ValueError("Summarise either the coherent regions or your labels, not both.")
@@ -84,11 +85,10 @@ class Analysis:
             raise ValueError("Angles to a boundary need labels, whose outlines are the boundaries.")
         if self.defect_radius is not None and "defects" not in self.tables:
             raise ValueError("--defect-radius bears on defects. Add --defects.")
-        for name, needs in _BEARS_ON.items():
-            if getattr(self, name) not in (None, False) and not getattr(self, needs):
-                raise ValueError(f"--{name.replace('_', '-')} bears on --{needs}. Add that.")
-        for name in ("band", "reach", "search_range"):
-            check_length(f"--{name.replace('_', '-')}", getattr(self, name))
+        for option, length in (("--band", self.band), ("--reach", self.reach)):
+            check_length(option, length)
+            if length and not self.boundary:
+                raise ValueError(f"{option} bears on --boundary. Add that.")
         check_reference(self.reference or 0)
         if self.helix_axis is not None:
             parse_axis(self.helix_axis, (1, 1, 1))
@@ -133,19 +133,18 @@ def summarize_files(
         flow, image = Flow.load(source.path), origins[source].image
         flow = with_frame_interval(flow, analysis.frame_interval)
         file, place = labels_of(image), places[source.path].as_posix()
-        regions = _regions(flow, file, analysis)
+        regions, name = _regions(flow, file, analysis), names[source.path].as_posix()
         made = {
             kind: image_names.add_to(table, image, place)
             for kind, table in _tables(flow, regions, analysis, progress)
         }
-        for ending, save in _exports(flow, regions, analysis, names[source.path].as_posix()):
+        for ending, save in _exports(flow, regions, analysis, name):
             export(ending, save)
         if analysis.plots:
             from .plots import figures
 
-            columns, name = [*analysis.columns] or [DEFAULT_COLUMN], names[source.path].as_posix()
-            lengths = analysis.band, analysis.reach
-            for kind, save in figures(flow, image, regions, made, columns, *lengths):
+            options = analysis.chosen_columns, analysis.band, analysis.reach
+            for kind, save in figures(flow, image, regions, made, *options):
                 export(f"-plots/{name}-{kind}.{analysis.plots}", save)
         rose = rose_of(flow, regions) if analysis.compare or analysis.report else None
         condition = image_names.condition(image)
@@ -186,7 +185,7 @@ def _conclusions(
     findings: Findings, analysis: Analysis, reporter: Reporter
 ) -> Iterator[tuple[str, Callable[[Path], None]]]:
     """What comes once to a study: its path after the table's name, and a function that saves it."""
-    columns = list(dict.fromkeys(analysis.columns or [DEFAULT_COLUMN]))
+    columns = analysis.chosen_columns
     if analysis.compare:
         tests = pd.concat([findings.observations(column).compare() for column in columns])
         yield "-comparison.csv", partial(save_table, tests)
@@ -281,8 +280,7 @@ def _tables(
         lengths = {"band": analysis.band, "max_distance": analysis.reach}
         yield "boundary", angle_to_boundary(flow, labels, **lengths, progress=at(0.6, 0.7))
     if "defects" in analysis.tables:
-        track = partial(track_defects, search_range=analysis.search_range)
-        find = track if analysis.tracks else find_defects
+        find = track_defects if analysis.tracks else find_defects
         defects = find(flow, radius=analysis.defect_radius, progress=at(0.7, 0.88))
         yield "defects", defects
         yield "density", count_defects(flow, defects, progress=at(0.88, 0.9))
@@ -305,10 +303,7 @@ def _exports(
     if analysis.rose:
         from ..pictures.plots import save_distribution
 
-        mean = pooled_distribution(flow, labels)
-        save = partial(
-            save_distribution, distribution=mean, title=as_text(name), centred=analysis.centred
-        )
+        save = partial(save_distribution, distribution=rose_of(flow, labels), title=as_text(name))
         yield f"-roses/{name}-rose.{analysis.rose}", save
 
 

@@ -177,10 +177,6 @@ def summarize(
     tracks: Annotated[
         bool, Option("--tracks", help="As --defects, with each defect's track and speed.")
     ] = False,
-    search_range: Annotated[
-        float | None,
-        Option(help="The farthest that a defect moves between frames. [default: automatic]"),
-    ] = None,
     frame_interval: Annotated[
         str | None, Option(metavar="STEP", help="Such as 5min or 2um. Overrides the files'.")
     ] = None,
@@ -194,9 +190,6 @@ def summarize(
     rose: Annotated[
         Literal["png", "svg"] | None, Option(help="Also a rose plot of each flow, in TABLE-roses/.")
     ] = None,
-    centred: Annotated[
-        bool, Option("--centred", help="Let the roses run from -90 to 90 degrees.")
-    ] = False,
     orientationj: Annotated[
         bool, Option("--orientationj", help="Also OrientationJ's tables, in TABLE-orientationj/.")
     ] = False,

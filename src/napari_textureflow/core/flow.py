@@ -209,7 +209,7 @@ class Flow:
     @property
     def angle(self) -> AnyArray:
         """Degrees in ``[0, period)``, counter-clockwise on screen from the +x axis."""
-        return self._strongest("angle")
+        return self._field("angle")
 
     @property
     def azimuth(self) -> AnyArray:
@@ -219,7 +219,7 @@ class Flow:
     @property
     def elevation(self) -> AnyArray:
         """Degrees from -90 to 90 by which the direction, followed along its azimuth, rises in z."""
-        return self._strongest("elevation") if self.is_volume else self.angle * 0
+        return self._field("elevation") if self.is_volume else self.angle * 0
 
     @property
     def direction(self) -> AnyArray:
@@ -231,7 +231,7 @@ class Flow:
     @property
     def confidence(self) -> AnyArray:
         """How well the direction is supported, from 0 to 1."""
-        return self._strongest("confidence")
+        return self._field("confidence")
 
     @property
     def rotation(self) -> AnyArray:
@@ -242,7 +242,7 @@ class Flow:
     @property
     def scale(self) -> AnyArray:
         """The size relative to the patch."""
-        return self._strongest("scale")
+        return self._field("scale")
 
     @property
     def warp(self) -> AnyArray:
@@ -256,44 +256,44 @@ class Flow:
     @property
     def stretch(self) -> AnyArray:
         """How foreshortened the texture is: the ratio of the warp's singular values, from 1 up."""
-        return self._strongest("stretch") if "stretch" in self.fields else self.scale * 0 + 1
+        return self._field("stretch") if "stretch" in self.fields else self.scale * 0 + 1
 
     @property
     def cross_angle(self) -> AnyArray:
         """The direction of the patch's second family of lines, in ``[0, 180)``, if it has one."""
-        return angles.wrap(self.angle + self._strongest("crossing"), np.float32(angles.AXIAL))
+        return angles.wrap(self.angle + self._field("crossing"), np.float32(angles.AXIAL))
 
     @property
     def texture(self) -> AnyArray:
         """1 for the first texture, 2 for the second, and so on; 0 where there is no flow."""
         if "texture" in self.fields:
-            return self._strongest("texture")
+            return self._field("texture")
         return np.isfinite(self.angle).astype(np.uint8)
 
     @property
     def spacing(self) -> AnyArray:
         """The distance between the lines that run along `angle`, where they repeat."""
-        return self._strongest("spacing")
+        return self._field("spacing")
 
     @property
     def cross_spacing(self) -> AnyArray:
         """The distance between the lines that run along `cross_angle`."""
-        return self._strongest("cross_spacing")
+        return self._field("cross_spacing")
 
     @property
     def shear(self) -> AnyArray:
         """How far the two families of lines are from square, in degrees from 0 to 90."""
-        return self._strongest("shear")
+        return self._field("shear")
 
     @property
     def mismatch(self) -> AnyArray:
         """How unlike the patch each place is once the warp is undone, as a share of contrast."""
-        return self._strongest("mismatch")
+        return self._field("mismatch")
 
     @property
     def width(self) -> AnyArray:
         """Without a patch: the width of the fibres."""
-        return self._strongest("width")
+        return self._field("width")
 
     @property
     def order(self) -> AnyArray:
@@ -306,42 +306,42 @@ class Flow:
     @property
     def kappa_t(self) -> AnyArray:
         """Bend: how fast the angle turns along the flow."""
-        return self._strongest("kappa_t")
+        return self._field("kappa_t")
 
     @property
     def kappa_n(self) -> AnyArray:
         """Splay: how fast the angle turns across the flow, to its left."""
-        return self._strongest("kappa_n")
+        return self._field("kappa_n")
 
     @property
     def bend(self) -> AnyArray:
         """How fast the direction turns along itself, without a sign."""
-        return self._strongest("bend") if self.is_volume else abs(self.kappa_t)
+        return self._field("bend") if self.is_volume else abs(self.kappa_t)
 
     @property
     def splay(self) -> AnyArray:
         """How fast neighbouring fibres draw apart, without a sign."""
-        return self._strongest("splay") if self.is_volume else abs(self.kappa_n)
+        return self._field("splay") if self.is_volume else abs(self.kappa_n)
 
     @property
     def twist(self) -> AnyArray:
         """In a volume: how fast fibres turn about their neighbours; positive if right-handed."""
-        return self._strongest("twist")
+        return self._field("twist")
 
     @property
     def inferred(self) -> AnyArray:
         """True where relaxation filled in a direction that was not measured."""
-        return self._strongest("inferred")
+        return self._field("inferred")
 
     @property
     def corrected(self) -> AnyArray:
         """True where the user has set the direction; see `correct_flow`."""
-        return self.fields.get("corrected", np.zeros_like(self.signal, bool))
+        return self._field("corrected")
 
     @property
     def erased(self) -> AnyArray:
         """True where the user has erased the flow, which makes it background."""
-        return self.fields.get("erased", np.zeros_like(self.signal, bool))
+        return self._field("erased")
 
     @property
     def signal(self) -> AnyArray:
@@ -550,10 +550,12 @@ class Flow:
         kind = "relaxed" if self.relaxed else "measured"
         return f"<Flow: {points} points, step {self.step:g}, period {self.period:g}, {kind}>"
 
-    def _strongest(self, name: str) -> AnyArray:
-        if name in self.fields:
-            return self.fields[name][0]
-        return np.full_like(self.signal, FIELDS[name].missing, dtype=FIELDS[name].dtype)
+    def _field(self, name: str) -> AnyArray:
+        """An array, of the strongest direction if each has one; "no flow" if the flow lacks it."""
+        declared = FIELDS[name]
+        if name not in self.fields:
+            return np.full_like(self.signal, declared.missing, dtype=declared.dtype)
+        return self.fields[name][0] if declared.per_direction else self.fields[name]
 
     def _by_texture(self, values: list[float]) -> AnyArray:
         chosen: AnyArray = np.float32(values[0])

@@ -50,8 +50,7 @@ class Geometry:
         """Refuse a volume, for which `what` has no meaning."""
         if self.lattice.ndim != 2:
             raise ValueError(
-                f"{what} is for planes, and this flow is of a volume. Use summarize, or measure "
-                "the volume plane by plane."
+                f"{what} is for planes, and this flow is of a volume. Measure the stack as planes."
             )
 
     def require_volume(self, what: str) -> None:

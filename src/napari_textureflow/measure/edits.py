@@ -14,29 +14,26 @@ from ..core import angles, harmonics, warps
 from ..core.arrays import AnyArray, Array, Fields
 from ..core.fields import FIELDS, HARMONICS
 from ..core.flow import Flow
-from ..core.progress import Progress, silent
 
 #: The indices of some points along each axis of frames, the rows and the columns.
 Index = tuple[Array, ...]
 
-_MARKS = ("corrected", "erased")
 #: The values tried for the order of a family of fibres about its own direction.
 _ORDERS = np.linspace(0, 1, 41)
 
 
 def with_marks(flow: Flow) -> Flow:
     """The flow with the fields that mark corrections, which it lacks until it has one."""
-    blank = {name: np.zeros_like(flow.signal, bool) for name in _MARKS if name not in flow.fields}
-    return flow.replace(fields={**flow.fields, **blank})
+    return flow.replace(fields={**flow.fields, "corrected": flow.corrected, "erased": flow.erased})
 
 
-def read_points(flow: Flow, index: Index, progress: Progress = silent) -> Fields:
+def read_points(flow: Flow, index: Index) -> Fields:
     """A flow's values at some points."""
     points = {
         name: (values.vindex if flow.is_lazy else values)[_with_ranks(values, index)]
         for name, values in flow.fields.items()
     }
-    return dict(run_graph(points, progress=progress)[0]) if flow.is_lazy else points
+    return dict(run_graph(points)[0]) if flow.is_lazy else points
 
 
 def write_points(flow: Flow, index: Index, points: Fields) -> Flow:

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from ..compute.distance import nearest_true
 from ..compute.graph import require_memory
 from ..compute.levels import Levels
 from ..core import angles
@@ -17,11 +18,11 @@ from ..core.progress import Progress, equal_parts, part
 from ..engine.surface.chart import Chart
 from ..engine.surface.integration import comb, integrate, turning
 from ..engine.surface.locking import lock
-from ..engine.surface.mesh import Mesh, nearest_true
+from ..engine.surface.mesh import Mesh
 from ..engine.surface.plane import plane_of_lines
 from ..engine.surface.waves import along_lattice
 
-TOO_LARGE = "Use a part of the image, or a coarser level of it."
+_TOO_LARGE = "Use a part of the image, or a coarser level of it."
 _BYTES_PER_PIXEL = 120
 #: The mesh has this many nodes across the image, but they are from one step to two apart. So many
 #: pixels apart is never too far.
@@ -141,11 +142,11 @@ def require_room(flow: Flow, result_bytes_per_pixel: int) -> None:
     """Refuse, before anything is read, a flow whose surface would not fit in memory."""
     flow.geometry.require_plane("A surface")
     per_pixel = _BYTES_PER_PIXEL + result_bytes_per_pixel * math.prod(flow.frame_shape)
-    require_memory(per_pixel * math.prod(flow.image_shape), TOO_LARGE)
+    require_memory(per_pixel * math.prod(flow.image_shape), _TOO_LARGE)
 
 
 def checked_image(image: AnyArray, flow: Flow) -> AnyArray:
-    """The flow's image as ``(*frames, height, width, channels)``, without reading a lazy one."""
+    """The flow's image, checked to have its shape and any channels last. A lazy one is not read."""
     image = image if hasattr(image, "dtype") else np.asarray(image)
     shape = (*flow.frame_shape, *flow.image_shape)
     if image.dtype.kind not in "buif":

@@ -16,9 +16,14 @@ _SATURATED_PERCENT = 0.5
 
 
 def channels_under(
-    flow: Flow, image: AnyArray, channel_axis: int | None, channel_names: Sequence[str] | None
-) -> AnyArray:
-    """The channels that `flow` was measured on, ``(channels, *frames, height, width)``."""
+    flow: Flow,
+    image: AnyArray | None,
+    channel_axis: int | None,
+    channel_names: Sequence[str] | None,
+) -> AnyArray | None:
+    """The channels that `flow` was measured on, ``(channels, *frames, height, width)``, if any."""
+    if image is None:
+        return None
     pixels = Image.checked(image, None, None, channel_axis, SUM, channel_names).pixels
     if len(pixels) > 1 and (channel := flow.parameters.channel) is not None:
         pixels = Image.checked(image, None, None, channel_axis, channel, channel_names).pixels

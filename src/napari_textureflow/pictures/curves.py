@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ..analysis.columns import heading, period_of, unit_of
+from ..analysis.weights import common_period
 from ..core.angles import AXIAL
 from .colours import NEGATIVE, POSITIVE, SERIES
 from .figures import PRINT_FONT_SIZE, style_axes
@@ -33,7 +34,7 @@ def draw_profile(
     A dot's area follows that of its band's flow. Bands that are nearly empty, as those inside a
     tumour are of collagen, are grey and not joined, lest a few specks pass for a trend.
     """
-    axes, right_angle = figure.add_subplot(), min(period, AXIAL) / 2
+    axes, right_angle = figure.add_subplot(), common_period(period, AXIAL) / 2
     flowing = (table["area"] * table["flow_share"]).fillna(0)
     table = table.assign(size=3 + 30 * flowing / (flowing.max() or 1))
     sparse = table["flow_share"] < _SPARSE * table["flow_share"].max()

@@ -53,7 +53,7 @@ def save_overlay(
     >>> from napari_textureflow.pictures.overlay import save_overlay
     >>> save_overlay("vectors.png", Flow.from_angles([[0, 30], [60, 90]], step=8))
     """
-    channels = None if image is None else channels_under(flow, image, channel_axis, channel_names)
+    channels = channels_under(flow, image, channel_axis, channel_names)
     in_space = flow.is_volume
     flow, channels, *_ = Section.of(flow, channels, None)
     height, width = np.multiply(flow.image_shape, flow.pixel_size)

@@ -11,14 +11,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from ..analysis.boundary import angle_to_boundary, map_boundary_angle
+from ..analysis.boundary import angle_to_boundary, boundary_period, map_boundary_angle
 from ..analysis.columns import heading, unit_of
 from ..analysis.compare import DEFAULT_COLUMN
 from ..analysis.labels import Labels
 from ..analysis.painting import paint_regions
 from ..analysis.timeline import main_axis
-from ..analysis.weights import flow_period
-from ..core.angles import AXIAL
 from ..core.arrays import AnyArray
 from ..core.flow import Flow
 from ..core.progress import Progress, part, silent
@@ -114,7 +112,7 @@ class Page:
         progress: Progress = silent,
     ) -> None:
         """The map of the angle to the boundaries, beside that angle against distance."""
-        flow, labels, period = self._plane, self._labels, min(flow_period(self.flow), AXIAL)
+        flow, labels, period = self._plane, self._labels, boundary_period(self.flow)
         table = angle_to_boundary(
             flow, labels, band=band, max_distance=max_distance, progress=part(progress, 0, 0.5)
         )
@@ -177,9 +175,7 @@ class Page:
 
     @cached_property
     def _section(self) -> Section:
-        channels = None
-        if self.image is not None:
-            channels = channels_under(self.flow, self.image, self.channel_axis, self.channel_names)
+        channels = channels_under(self.flow, self.image, self.channel_axis, self.channel_names)
         return Section.of(self.flow, channels, self.labels, self._index)
 
     @property

@@ -27,7 +27,7 @@ class Miniature(NamedTuple):
     name: str
     #: Its rows of the study's table.
     rows: pd.DataFrame
-    jpeg: bytes | None
+    jpeg: bytes
 
 
 def save_report(

@@ -51,7 +51,7 @@ def colour_survey(
     flow.geometry.require_plane("A colour survey")
     frames, pixels = math.prod(flow.frame_shape), math.prod(flow.image_shape)
     require_memory(pixels * (3 * frames + _WORKING_BYTES_PER_PIXEL))
-    channels = None if image is None else channels_under(flow, image, channel_axis, channel_names)
+    channels = channels_under(flow, image, channel_axis, channel_names)
     survey = np.empty((*flow.frame_shape, *flow.image_shape, 3), np.uint8)
     for index, report in equal_parts(np.ndindex(flow.frame_shape), progress):
         dense = flow.frame(*index).compute(progress=report).dense()

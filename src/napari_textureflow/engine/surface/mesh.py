@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
+from ...compute.distance import nearest_true
 from ...core.arrays import Array
 from ...core.lattice import Lattice
 
@@ -123,11 +124,6 @@ class Mesh:
             return values
 
         return smooth
-
-
-def nearest_true(mask: Array) -> tuple[Array, ...]:
-    """The index, for each point of a mask, of the nearest one that is true."""
-    return tuple(ndimage.distance_transform_edt(~mask, return_distances=False, return_indices=True))
 
 
 def _factorised(matrix: Any) -> Callable[[Array], Array]:

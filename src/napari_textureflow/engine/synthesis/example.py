@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ...compute.distance import depth_inside
+from ...compute.distance import depth_inside, nearest_true
 from ...core.arrays import Array, Floats
 
 #: How far, as a share of its radius, a piece's rim may be pulled along each axis.
@@ -34,11 +34,8 @@ class Example:
         margins = (margin, margin), (margin, margin), (0, 0)
         padded = np.pad(unshaded(plane), margins, constant_values=np.nan)
         inside = np.isfinite(padded[..., 0])
-        nearest = ndimage.distance_transform_edt(
-            ~inside, return_distances=False, return_indices=True
-        )
         room = ndimage.distance_transform_edt(inside)
-        self._pixels = padded[tuple(nearest)]
+        self._pixels = padded[nearest_true(inside)]
         self._levels: dict[int, Raster] = {}
         self.channels: int = padded.shape[2]
         #: The radius of a piece: large enough to carry structure, small enough to leave a choice.

@@ -54,19 +54,18 @@ def smooth(values: Array, sigma: float) -> Floats:
     return out
 
 
-def pooled(values: Array, side: int = 2) -> Floats:
-    """Sums over cubes of `side` points, along the last three axes. The last may be incomplete."""
+def pooled(values: Array) -> Floats:
+    """Sums over cubes of 2 points, along the last three axes. The last may be incomplete."""
     for axis in (-3, -2, -1):
         lines = np.moveaxis(values, axis, 0)
-        total = lines[::side].astype(np.float32)
-        for offset in range(1, side):
-            total[: len(lines[offset::side])] += lines[offset::side]
+        total = lines[::2].astype(np.float32)
+        total[: len(lines) // 2] += lines[1::2]
         values = np.moveaxis(total, 0, axis)
     return np.ascontiguousarray(values)
 
 
 def repeated(values: Array, shape: tuple[int, ...], side: int = 2) -> Array:
-    """The value of each cube of `pooled` at each of its points, which have this shape."""
+    """The value of each cube of `side` points at each of them, which have this shape."""
     for axis in (-1, -2, -3):
         values = values.take(np.arange(shape[axis]) // side, axis)
     return values

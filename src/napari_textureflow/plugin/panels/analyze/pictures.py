@@ -12,7 +12,7 @@ from matplotlib.colors import Colormap as Palette
 from napari.layers import Image
 from napari.utils.colormaps import Colormap
 
-from ....analysis.boundary import map_boundary_angle
+from ....analysis.boundary import boundary_period, map_boundary_angle
 from ....analysis.columns import unit_of
 from ....analysis.curvature import curvatures
 from ....analysis.painting import paint_regions
@@ -110,7 +110,7 @@ def boundary_layers(
         flow = _in_memory(flow, progress)
     reach = measured.source.options.reach
     angle, _ = map_boundary_angle(flow, labels, max_distance=reach, progress=progress)
-    name, limits = role_name("boundary angle", source.name), (0, min(flow_period(flow), AXIAL) / 2)
+    name, limits = role_name("boundary angle", source.name), (0, boundary_period(flow) / 2)
     return [_map(flow, angle, name, BOUNDARY_COLOURS, limits, opacity=_TINT)]
 
 
