@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 from napari_textureflow import Flow
 from napari_textureflow.cli import app
 
+LEFT = np.indices((64, 64))[1] < 32
+
 
 def stripes(angle, shape=(64, 64), wavelength=8):
     noise = np.random.default_rng(0).normal(0, 3, shape)

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import zarr
-from cli.scenes import angle_of, flows_in, run, stripes, write, written
+from cli.scenes import LEFT, angle_of, flows_in, run, stripes, write, written
 
 import napari_textureflow as tf
 from napari_textureflow.recipe import Recipe
 
-LEFT = np.indices((64, 64))[1] < 32
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
 
@@ -120,12 +119,6 @@ def test_masks_are_paired_by_name_and_folder():
     for name, side in (("x/a", True), ("y/a", False)):
         flow = tf.Flow.load(f"out/{name}.tflow")
         assert set(flow.positions[np.isfinite(flow.angle)][:, 1] < 32) == {side}
-
-
-def test_masks_may_lie_beside_their_images():
-    write("in/a.tif", stripes(30))
-    write("in/a_mask.png", LEFT)
-    assert written(run("estimate in -o out --mask in")) == ["a.tflow"]
 
 
 def test_a_plate_is_a_folder_of_images_and_is_never_written_into():

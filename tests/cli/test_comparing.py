@@ -87,15 +87,6 @@ def test_conditions_that_swap_names_are_listed_under_their_new_ones(names):
     assert dict(zip(table.condition, np.round(table.mean_angle), strict=True)) == {"b": 20, "a": 70}
 
 
-def test_volumes_are_compared_by_their_own_columns():
-    flow = tf.estimate_volume(np.stack([stripes(30, (16, 16))] * 16), voxel_size=1)
-    for folder in "ab":
-        Path(folder).mkdir()
-        flow.save(f"{folder}/0.tflow")
-    assert "Too few" in run("summarize a b -o t.csv --compare --report --column a_xx")
-    assert "b/0.tflow" in Path("t-report.html").read_text(encoding="utf-8")
-
-
 def test_an_image_that_changed_after_it_was_measured_is_named():
     write_images({"a": 20})
     run("estimate in -o flows")

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from cli.scenes import angle_of, flows_in, run, stripes, write, written
+from cli.scenes import LEFT, angle_of, flows_in, run, stripes, write, written
 from roifile import ImagejRoi, roiwrite
 
 import napari_textureflow as tf
 
-LEFT = np.indices((64, 64))[1] < 32
 HALVES = {
     "left": [(0, 0), (32, 0), (32, 64), (0, 64)],
     "=right": [(32, 0), (64, 0), (64, 64), (32, 64)],

@@ -10,13 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import zarr
-from cli.scenes import angle_of, flows_in, run, stripes, write, written
+from cli.scenes import LEFT, angle_of, flows_in, run, stripes, write, written
 from scipy import ndimage
 
 import napari_textureflow as tf
 from napari_textureflow.io import images
-
-LEFT = np.indices((64, 64))[1] < 32
 
 
 def write_calibrated(name, size, wavelength):

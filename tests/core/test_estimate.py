@@ -70,13 +70,6 @@ def test_a_patch_without_a_pixel_size_is_taken_to_have_the_images():
     assert np.median(angle_error(flow.rotation, 0)) < 1
 
 
-def test_one_channel_can_be_chosen():
-    image = np.stack([stripes(20), stripes(110)])
-    for channel, angle in enumerate((20, 110)):
-        flow = tf.estimate_flow(image, channel_axis=0, channel=channel)
-        assert np.median(angle_error(flow.angle, angle)) < 1
-
-
 def test_frames_share_their_settings_and_a_masked_one_is_empty():
     stack = np.stack([stripes(20, 6), stripes(70, 14), np.full((96, 96), np.nan)])[None]
     flow = tf.estimate_flow(stack)

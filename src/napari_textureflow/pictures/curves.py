@@ -61,7 +61,7 @@ def draw_trend(
     font_size: float = PRINT_FONT_SIZE,
 ) -> None:
     """Plot a column of `summarize` for each region, by default against time, depth or frame."""
-    axes, against = figure.add_subplot(), against or frame_columns(table)[0]
+    axes, against = figure.add_subplot(), against or trend_axes(table)[0]
     _draw_series(axes, table, against, column, selected, ink, font_size)
     if column in _FROM_0_TO_1:
         axes.set_ylim(0, 1.02)
@@ -84,7 +84,7 @@ def draw_counts(
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
         style_axes(axes, "Charge", "Defects", ink, font_size)
         return
-    against, rows = frame_columns(counts)[0], 1 + ("positive_speed" in counts)
+    against, rows = trend_axes(counts)[0], 1 + ("positive_speed" in counts)
     table = counts.assign(**{sign: counts[sign] / counts["area"] for sign in colours})
     means = table.groupby(against).mean(numeric_only=True)  # over the planes of a stack
     plots = figure.subplots(rows, sharex=True, squeeze=False)[:, 0]
@@ -115,7 +115,7 @@ def draw_histogram(
     style_axes(axes, heading(column, summary), "Regions", ink, font_size)
 
 
-def frame_columns(table: pd.DataFrame) -> list[str]:
+def trend_axes(table: pd.DataFrame) -> list[str]:
     """What a table can be plotted against: its time and depth, or else its frames."""
     return [name for name in ("time", "depth") if name in table] or ["frame"]
 

@@ -21,7 +21,7 @@ from ..core.arrays import AnyArray
 from ..core.flow import Flow
 from ..core.progress import Progress, part, silent
 from .backdrop import channels_under
-from .curves import draw_counts, draw_histogram, draw_profile, draw_trend, frame_columns
+from .curves import draw_counts, draw_histogram, draw_profile, draw_trend, trend_axes
 from .figures import PAGE_INCHES, PRINT_FONT_SIZE, save_figure
 from .hemisphere import direction_density, draw_directions
 from .maps import (
@@ -191,7 +191,7 @@ class Page:
         if self.flow.is_volume:
             return self._section.caption
         row = table[table["frame"] == self.frame]
-        names = frame_columns(table) if len(row) else []
+        names = trend_axes(table) if len(row) else []
         words = (f"{name} {row[name].iloc[0]:g} {unit_of(name, table)}".strip() for name in names)
         return ", ".join(words)
 

@@ -14,7 +14,7 @@ from ....analysis.columns import measurements
 from ....analysis.compare import DEFAULT_COLUMN
 from ....analysis.weights import flow_period
 from ....core.progress import Progress
-from ....pictures.curves import draw_counts, draw_histogram, draw_profile, draw_trend, frame_columns
+from ....pictures.curves import draw_counts, draw_histogram, draw_profile, draw_trend, trend_axes
 from ....pictures.hemisphere import direction_density, draw_directions
 from ....pictures.pages import Page
 from ....pictures.plots import draw_distribution
@@ -182,7 +182,7 @@ def summary_plots(measured: Measured) -> Plots:
     """A stack's trends, the roses, and the spread of a column over several regions."""
     table, plots = measured.table, Plots()
     if table["frame"].nunique() > 1 or (measured.source.flow.is_volume and "depth" in table):
-        plots = {f"Against {one}": partial(TrendPlot, against=one) for one in frame_columns(table)}
+        plots = {f"Against {one}": partial(TrendPlot, against=one) for one in trend_axes(table)}
     plots |= roses(measured)
     return plots | {"Over regions": RegionsPlot} if measured.can_be_painted else plots
 
