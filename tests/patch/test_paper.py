@@ -27,10 +27,8 @@ def test_the_papers_cost_is_that_of_the_nearest_gaussian():
     random = np.random.default_rng(0)
     means, weights = random.normal(size=(3, 24)), np.array([0.2, 0.3, 0.5])
     covariances = np.array([np.cov(random.normal(size=(24, 80))) for _ in range(3)])
-    whiteners = np.linalg.inv(np.linalg.cholesky(covariances))
-    offsets = np.linalg.slogdet(covariances)[1] - 2 * np.log(weights)
     component, samples = random.normal(size=5) / 3, random.normal(size=(4, 24, 5))
-    mixture = features.Mixture(*(one.astype(np.float32) for one in (means, whiteners, offsets)))
+    mixture = features.Mixture.of(means, np.linalg.inv(covariances), weights)
     expected = [
         [naive.paper_cost(np.roll(ring, -turn), means, covariances, weights) for turn in range(24)]
         for ring in samples @ component

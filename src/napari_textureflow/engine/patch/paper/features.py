@@ -26,6 +26,10 @@ _RIDGE = 0.15
 
 _POINTS = np.outer(np.arange(1, RINGS + 1) / RINGS, np.exp(2j * np.pi * np.arange(ANGLES) / ANGLES))
 _PATTERN = np.array([_POINTS.real.ravel(), _POINTS.imag.ravel()], np.float32)
+#: For each shift, the indices of a ring's samples from that one on.
+_SHIFTS = np.add.outer(np.arange(ANGLES), np.arange(ANGLES)) % ANGLES
+#: A sample's terms in a quadratic form: its products with those up to half a ring on, and itself.
+_TERMS = ANGLES // 2 + 2
 
 
 class Rings(NamedTuple):
@@ -43,24 +47,33 @@ class Rings(NamedTuple):
         matrices = np.broadcast_to(matrices, (len(positions), 2, 2))
         blur = BLUR * np.hypot(matrices[:, 0, 0], matrices[:, 1, 0])
         samples = np.stack([s.sample(positions, matrices, _PATTERN, blur)[0] for s in spaces], 1)
-        known = np.isfinite(samples)
-        samples[~known] = 0
-        counts = known.sum(axis=2, keepdims=True, dtype=np.float32).clip(1)
-        samples = (samples - samples.sum(axis=2, keepdims=True) / counts) * known
-        contrast = np.sqrt(np.mean(samples**2, axis=(1, 2)))
-        samples /= contrast[:, None, None] + np.float32(1e-4)
+        coverage, contrast = np.empty((2, len(positions)), np.float32)
+        _normalise(samples, coverage, contrast)
         rings = samples.reshape(len(positions), len(spaces) * RINGS, ANGLES).swapaxes(1, 2)
-        return cls(rings, counts[:, 0, 0] / (RINGS * ANGLES), contrast)
+        return cls(rings, coverage, contrast)
 
 
 class Mixture(NamedTuple):
     """Gaussians over one ring of `ANGLES` numbers. Their means are the principal features."""
 
     means: Floats
-    #: For each Gaussian, the matrix that makes its deviations white.
-    whiteners: Floats
-    #: Minus twice the log of each Gaussian's weight and normalising constant.
+    #: ``(turns * Gaussians, ANGLES)``: the means at each turn.
+    turned_means: Floats
+    #: A Gaussian's cost is quadratic in the ring: its offset, plus these times the ring's `_TERMS`.
+    coefficients: Floats
     offsets: Floats
+
+    @classmethod
+    def of(cls, means: Array, precisions: Array, weights: Array) -> "Mixture":
+        """The cost is minus twice the log of a Gaussian's weight times its density."""
+        pull = np.einsum("gij,gj->gi", precisions, means)
+        products = np.take_along_axis(precisions, _SHIFTS[None, :, : _TERMS - 1], axis=2)
+        products[..., 1:-1] *= 2  # each of these pairs is listed once
+        coefficients = np.dstack([products, -2 * pull]).reshape(len(means), -1)
+        offsets = np.vecdot(pull, means) - np.linalg.slogdet(precisions)[1] - 2 * np.log(weights)
+        turned = np.concatenate([np.roll(means, turn, axis=1) for turn in range(ANGLES)])
+        arrays = means, turned, coefficients, offsets
+        return cls(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
 
 @dataclass(frozen=True)
@@ -100,17 +113,13 @@ class PrincipalFeatures:
                 random_state=0,
             ).fit(features)
         kept = fitted.weights_ >= _LEAST_WEIGHT / count
-        whiteners = fitted.precisions_cholesky_[kept]
-        log_densities = np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(axis=1)
-        offsets = -2 * (log_densities + np.log(fitted.weights_[kept]))
-        arrays = fitted.means_[kept], whiteners.swapaxes(1, 2), offsets
-        mixture = Mixture(*(np.ascontiguousarray(array, np.float32) for array in arrays))
+        mixture = Mixture.of(fitted.means_[kept], fitted.precisions_[kept], fitted.weights_[kept])
         own = nearest_costs(features[:: math.ceil(len(features) / 200)], mixture)[1].mean(axis=0)
         return cls(radius, component, mixture, own)
 
     def costs(self, rings: Floats) -> Floats:
         """`nearest_costs` of these `Rings.samples`."""
-        return nearest_costs(rings @ self.component, self.mixture)
+        return nearest_costs(self.component @ rings.swapaxes(1, 2), self.mixture)
 
     def unlikeness(self) -> Array:
         """W of equation 5, before it is normalised, for each shift of the ring.
@@ -124,33 +133,71 @@ class PrincipalFeatures:
 def nearest_costs(features: Array, mixture: Mixture) -> Floats:
     """``(2, points, ANGLES)``: for each rotation, the cost of equation 2 under the nearest
     Gaussian, and the squared distance to its mean."""
+    features = np.ascontiguousarray(features, np.float32)
+    products = (mixture.turned_means @ features.T).reshape(ANGLES, len(mixture.means), -1)
+    nearest = np.zeros((ANGLES, len(features)), np.int32)
     costs = np.empty((2, *features.shape), np.float32)
-    _nearest_costs(np.ascontiguousarray(features, np.float32), mixture, costs)
+    _find_nearest(products, np.vecdot(mixture.means, mixture.means) / 2, nearest)
+    _find_costs(features, mixture, nearest, costs)
     return costs
 
 
 @kernel
-def _nearest_costs(features: Floats, mixture: Mixture, costs: Floats) -> None:
-    (means, whiteners, offsets), count = mixture, features.shape[1]
-    twice, deviation = np.empty(2 * count, np.float32), np.empty(count, np.float32)
+def _find_nearest(products: Floats, half_squares: Floats, nearest: Array) -> None:
+    """The mean m that is nearest to a ring x has the largest x.m - m.m / 2."""
+    largest = np.empty(products.shape[2], np.float32)
+    for turn in range(ANGLES):
+        largest[:], chosen = -np.inf, nearest[turn]
+        for gaussian, half_square in enumerate(half_squares):
+            row = products[turn, gaussian]
+            for point in range(len(row)):
+                closeness, so_far, before = row[point] - half_square, largest[point], chosen[point]
+                chosen[point] = np.int32(gaussian) if closeness > so_far else before
+                largest[point] = closeness if closeness > so_far else so_far
+
+
+@kernel
+def _find_costs(features: Floats, mixture: Mixture, nearest: Array, costs: Floats) -> None:
+    """The ring and its terms are laid out twice, so that each turn of them is one slice."""
+    (means, _, coefficients, offsets), size = mixture, ANGLES * _TERMS
+    twice, terms = np.empty(2 * ANGLES, np.float32), np.empty(2 * size, np.float32)
     for point in range(len(features)):
-        for angle in range(2 * count):
-            twice[angle] = features[point, angle % count]
-        for turn in range(count):
-            upright = twice[turn:]
-            nearest, least = 0, np.float32(np.inf)
-            for gaussian in range(len(means)):
-                distance = np.float32(0)
-                for angle in range(ANGLES):
-                    distance += (upright[angle] - means[gaussian, angle]) ** 2
-                if distance < least:
-                    nearest, least = gaussian, distance
+        for angle in range(ANGLES):
+            twice[angle] = twice[ANGLES + angle] = features[point, angle]
+        for angle in range(ANGLES):
+            for lag in range(_TERMS):
+                term = twice[angle] * (twice[angle + lag] if lag < _TERMS - 1 else np.float32(1))
+                terms[angle * _TERMS + lag] = terms[size + angle * _TERMS + lag] = term
+        for turn in range(ANGLES):
+            gaussian = np.uint32(nearest[turn, point])
+            cost, distance = offsets[gaussian], np.float32(0)
+            for k in range(size):
+                cost += coefficients[gaussian, k] * terms[turn * _TERMS + k]
             for angle in range(ANGLES):
-                deviation[angle] = upright[angle] - means[nearest, angle]
-            cost = offsets[nearest]
-            for axis in range(ANGLES):
-                white = np.float32(0)
-                for angle in range(ANGLES):
-                    white += whiteners[nearest, axis, angle] * deviation[angle]
-                cost += white * white
-            costs[0, point, turn], costs[1, point, turn] = cost, least
+                distance += (twice[turn + angle] - means[gaussian, angle]) ** 2
+            costs[0, point, turn], costs[1, point, turn] = cost, distance
+
+
+@kernel
+def _normalise(samples: Floats, coverage: Floats, contrast: Floats) -> None:
+    """Take each colour's mean from ``(points, colours, samples)``, and divide by the contrast."""
+    zero, (count, colours, size) = np.float32(0), samples.shape
+    for point in range(count):
+        squares = zero
+        for colour in range(colours):
+            ring, total, known = samples[point, colour], zero, zero
+            for k in range(size):
+                total += ring[k] if ring[k] == ring[k] else zero
+                known += np.float32(ring[k] == ring[k])
+            mean = total / max(known, np.float32(1))
+            for k in range(size):
+                ring[k] = ring[k] - mean if ring[k] == ring[k] else zero
+                squares += ring[k] * ring[k]
+        coverage[point], contrast[point] = (
+            max(known, 1) / size,
+            math.sqrt(squares / (colours * size)),
+        )
+        gain = np.float32(1 / (contrast[point] + 1e-4))
+        for colour in range(colours):
+            for k in range(size):
+                samples[point, colour, k] *= gain

@@ -104,7 +104,7 @@ def _costs(
         rings = Rings.of(spaces, positions[start:stop], features.radius * np.eye(2))
         costs[..., start:stop] = features.costs(rings.samples).swapaxes(1, 2) * rings.coverage**8
 
-    in_bands(band, len(positions), progress, most=2048)
+    in_bands(band, len(positions), progress, most=512)
     return costs.reshape(2, ANGLES, *grid.shape)
 
 
