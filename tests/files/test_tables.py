@@ -8,7 +8,7 @@ from files.flows import assert_same, full_flow
 
 import napari_textureflow as tf
 from napari_textureflow.io import orientationj
-from napari_textureflow.io.tables import save_table
+from napari_textureflow.io.tables import save_table, table_text
 from napari_textureflow.recipe import Recipe
 
 ORIENTATIONJ = """\
@@ -172,3 +172,22 @@ def test_another_encoding_is_named_as_the_cause(tmp_path, encoding, cause):
     (tmp_path / "a.csv").write_text("row,col,angle,unit\n0,0,30,µm\n", encoding=encoding)
     with pytest.raises(ValueError, match=cause):
         tf.Flow.load(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("count", [0, 1, 4])
+def test_a_table_is_written_as_pandas_would_write_it(separator, count):
+    table = pd.DataFrame(
+        {
+            "a, b": ['say "null"', "x\ty,\r\n", None, "],["],
+            "single": np.float32([0.1, np.nan, -3, 1234.567]),
+            "too": np.float32([np.nan, np.nan, 0, 0.001]),
+            "double": [1 / 3, np.nan, 2.0, 1e15],
+            "endless": [np.inf, -np.inf, np.nan, 0.5],
+            "whole": [1, -2, 3, 2**62],
+            "gaps": pd.array([1, None, 3, 4], "Int64"),
+            "mixed": [1, True, 1.0, "1"],
+        }
+    )[:count]
+    expected = table.to_csv(sep=separator, index=False, lineterminator="\r\n")
+    assert table_text(table, separator) == expected

@@ -5,12 +5,13 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from ..core.arrays import Array
@@ -83,11 +84,39 @@ def _holds_numbers(column: pd.Series) -> bool:
 
 def table_text(table: pd.DataFrame, separator: str = ",", *, header: bool = True) -> str:
     """A table as text that a spreadsheet takes no formula from. Use tabs for the clipboard."""
-    table = table.rename(columns=_as_text)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].map(_as_text)
-    # With this line ending, a cell that holds either of its characters is quoted.
-    return str(table.to_csv(sep=separator, index=False, header=header, lineterminator="\r\n"))
+    names = [_quoted(name, separator) for name in table.columns]
+    parts: list[Sequence[str]] = []
+    columns = (column for _, column in table.items())
+    for dtype, alike in groupby(columns, _number_type):
+        if dtype is None:
+            parts += [_text_cells(column, separator) for column in alike]
+        else:
+            parts.append(_number_rows(np.stack(list(alike), axis=1), separator))
+    rows = [names] * header + list(zip(*parts, strict=True))
+    return "\r\n".join([*map(separator.join, rows), ""])
+
+
+def _number_type(column: pd.Series) -> str | None:
+    """The name of a column's type, if JSON writes its values as CSV does."""
+    name = str(column.dtype)
+    return name if name in ("int64", "float32", "float64") and not np.isinf(column).any() else None
+
+
+def _number_rows(numbers: Array, separator: str) -> list[str]:
+    """Each number in the fewest digits that give it back. pandas takes ten times as long."""
+    array = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    rows = array[2:-2].replace("null", "").replace(",", separator)
+    return rows.split(f"]{separator}[")[: len(numbers)]
+
+
+def _text_cells(column: pd.Series, separator: str) -> list[str]:
+    quoted = lru_cache(typed=True)(partial(_quoted, separator=separator))
+    return list(map(quoted, column.astype(object).where(column.notna(), "").tolist()))
+
+
+def _quoted(cell: Any, separator: str) -> str:
+    text = str(_as_text(cell))
+    return '"' + text.replace('"', '""') + '"' if {separator, *'"\r\n'} & {*text} else text
 
 
 def _as_text(cell: Any) -> Any:
@@ -121,7 +150,8 @@ class TextTable:
     def numbers(self, names: Iterable[str]) -> dict[str, Array]:
         """Those of these columns that the table has. Empty cells are NaN."""
         cells = self.cells[[name for name in dict.fromkeys(names) if name in self]]
-        columns = {name: cells[name].to_numpy(float) for name in cells.select_dtypes("number")}
+        parsed = cells.select_dtypes(["number", "bool"])
+        columns = {name: cells[name].to_numpy(float) for name in parsed}
         texts = {name: _tidy_numbers(cells[name]) for name in cells if name not in columns}
         decimal_comma = _has_decimal_comma(columns.values(), texts.values())
         for name, text in texts.items():
@@ -160,12 +190,13 @@ def read_table(
 
     The columns that are named in `texts` are never taken for numbers.
     """
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
+    content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if b"\0" in content:
         raise ValueError(f"{path} is in UTF-16, or is not text. Save it as CSV, in UTF-8.")
-    skipped, separator, names = _find_header(text, layouts, path)
-    text = "".join(text.split("\n", skipped + 1)[skipped + 1 :])
-    last_line = text.rpartition("\n")[2]
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    skipped, separator, names = _find_header(content, layouts, path)
+    content = b"".join(content.split(b"\n", skipped + 1)[skipped + 1 :])
+    last_line = content[content.rfind(b"\n") + 1 :].decode(errors="replace")
     if last_line.strip() and last_line.count(separator) < len(names) - 1:
         raise ValueError(f"{path} is cut short in its last line. Copy or save it again.")
     read = partial(
@@ -176,13 +207,15 @@ def read_table(
         skip_blank_lines=False,
         index_col=False,
         low_memory=False,
+        encoding_errors="replace",
     )
     try:
-        cells = read(io.StringIO(text))
+        cells = read(io.BytesIO(content))
     except pd.errors.ParserError as error:
         raise ValueError(f"{path} is not a regular table. {error}".strip()) from error
     if places := [place for place, name in enumerate(names) if name in texts]:
-        cells[places] = read(io.StringIO(text), dtype=str, na_filter=False)[places].map(_from_text)
+        written = read(io.BytesIO(content), dtype=str, na_filter=False)
+        cells[places] = written[places].map(_from_text)
     cells.index += skipped + 2
     if (line := cells.pop(len(names)).first_valid_index()) is not None:
         raise ValueError(f"{path} is not a regular table: line {line} has too many cells.")
@@ -191,11 +224,12 @@ def read_table(
 
 
 def _find_header(
-    text: str, layouts: Sequence[Collection[str]], path: Path
+    content: bytes, layouts: Sequence[Collection[str]], path: Path
 ) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(islice(io.StringIO(text), _MOST_TITLE_LINES)):
+    for number, line in enumerate(islice(io.BytesIO(content), _MOST_TITLE_LINES)):
+        text = line[:10_000].decode(errors="replace")
         for separator in _SEPARATORS:
-            cells = csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True)
+            cells = csv.reader([text], delimiter=separator, skipinitialspace=True)
             names = ["_".join(name.lower().split()) for name in next(cells, [])]
             if any(set(layout) <= set(names) for layout in layouts):
                 if twice := {name for name in names if name and names.count(name) > 1}:
