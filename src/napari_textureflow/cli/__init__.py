@@ -1,5 +1,8 @@
 """The ``textureflow`` command: arguments, messages and exit codes."""
 
+import atexit
+import gc
+
 import typer
 
 from .commands import demo, estimate, relax, sample, summarize
@@ -19,4 +22,5 @@ for command in (estimate, relax, summarize, flatten, sample, demo):
 
 def main() -> None:
     """Run the command in ``sys.argv``."""
+    atexit.register(gc.freeze)  # or Python would search numba's objects for garbage as it exits
     app(prog_name="textureflow")
