@@ -7,7 +7,6 @@ on the image's pixels are scaled with it, and so stay on them.
 import weakref
 
 import numpy as np
-from napari import Viewer
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
@@ -18,7 +17,6 @@ from .outputs import OUTPUT_KEY, is_derived, still_replaceable
 from .pixel_size import SCALED_KEY, TYPED_KEY, calibration_of, can_be_typed, scaled_size
 from .placement import Placement
 from .record import FlowRecord
-from .unit_warning import hold_unit_warning
 
 
 class Calibrator:
@@ -27,14 +25,33 @@ class Calibrator:
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.ref(viewer)
         self._given: weakref.WeakKeyDictionary[Layer, Calibration] = weakref.WeakKeyDictionary()
-        for event in (viewer.layers.events.inserting, viewer.layers.events.removing):
-            event.connect(self._on_change)
-        viewer.layers.events.inserted.connect(self._update, position="first")
-        self._update()
+        self._is_inserting = self._has_moved = False
+        viewer.layers.events.inserting.connect(self._on_inserting)
+        viewer.dims.events.units.connect(self._on_units)
+        viewer.layers.events.inserted.connect(self._on_inserted, position="first")
+        self._on_inserted()
 
-    def _on_change(self) -> None:
-        if isinstance(viewer := self._viewer(), Viewer):  # only a window warns
-            hold_unit_warning(viewer)
+    def _on_inserting(self) -> None:
+        self._is_inserting = True
+
+    def _on_units(self) -> None:
+        """Calibrate a new layer in pixels as soon as it conflicts with the others.
+
+        napari's canvas would warn of that conflict before any plugin is told of the insertion.
+        """
+        if self._is_inserting:
+            self._is_inserting = False
+            self._update()
+
+    def _on_inserted(self) -> None:
+        self._is_inserting = False
+        self._update()
+        if self._has_moved and (viewer := self._viewer()) is not None:
+            self._has_moved = False
+            if any(len(size.pixel_size) == 3 for size in self._given.values()):
+                middle = [(count - 1) // 2 for count in viewer.dims.nsteps[-3:]]
+                viewer.dims.current_step = (*viewer.dims.current_step[:-3], *middle)
+            viewer.reset_view()
 
     def _update(self) -> None:
         if (viewer := self._viewer()) is None:
@@ -43,24 +60,18 @@ class Calibrator:
             one for one in viewer.layers if not (OUTPUT_KEY in one.metadata or FlowRecord.of(one))
         ]
         images = [one for one in layers if isinstance(one, Image)]
-        has_moved = False
         for image in filter(self._is_open, images):
             size = origin_of(image).calibration
             if size is not None and is_length(size.unit):
                 is_in_pixels = _has_scale(image, (1, 1))
                 if is_in_pixels or _has_scale(image, size.pixel_size):
                     self._give(image, origin_of(image).voxel or size)
-                    has_moved |= is_in_pixels
+                    self._has_moved |= is_in_pixels
         sizes = {one: size for one in images if (size := scaled_size(one) or self._given.get(one))}
         for layer in filter(self._is_open, layers):
             under = _image_under(layer, layers) if sizes and _has_scale(layer, (1, 1)) else None
             if under in sizes:
                 self._give(layer, sizes[under])
-        if has_moved:
-            if any(len(size.pixel_size) == 3 for size in self._given.values()):
-                middle = [(count - 1) // 2 for count in viewer.dims.nsteps[-3:]]
-                viewer.dims.current_step = (*viewer.dims.current_step[:-3], *middle)
-            viewer.reset_view()
 
     def _is_open(self, layer: Layer) -> bool:
         return layer not in self._given and Placement.of(layer).units[-2:] == [PIXEL] * 2

@@ -4,6 +4,7 @@ napari has no such style, so the rims are a layer of wider, black vectors just u
 """
 
 import weakref
+from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
@@ -35,6 +36,11 @@ class Rims:
             event.connect(self._update_soon)
         self._update_soon()
 
+    def _on_units(self, event: Any) -> None:
+        """At once, or napari would warn that the two layers' units conflict."""
+        if (rims := self._rims.get(event.source)) is not None:
+            Placement.of(event.source).apply_to(rims)
+
     def _update(self) -> None:
         if (viewer := self._viewer()) is None:
             return
@@ -46,6 +52,7 @@ class Rims:
             if RIMS_KEY in layer.metadata or not (FlowRecord.of(layer) or is_derived(layer)):
                 continue
             layer.events.connect(self._update_soon)
+            layer.events.units.connect(self._on_units)
             rims = self._rims.get(layer)
             with keeping_selection(viewer):
                 if rims is None and layer.visible and len(layer.data):
