@@ -1,6 +1,7 @@
 """The Study panel gives what the commands give, and shows the image behind a row."""
 
 import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from napari.layers import Image, Labels
 
 from napari_textureflow.batch import pipeline
 from napari_textureflow.plugin.layer_flow import flow_of
+from napari_textureflow.plugin.layers.origin import FILE_KEY, origin_of
+from napari_textureflow.plugin.layers.patches import patch_layer_options
 from napari_textureflow.plugin.panels.study import StudyPanel
 
 HALVES = 1 + (np.indices((48, 48))[1] >= 24).astype(np.uint8)
@@ -55,7 +58,7 @@ def test_a_study_ends_in_the_commands_table_and_test(panel, press, wait, choose_
         panel.table.selectRow(row)
         wait(panel)
         assert np.nanmedian(flow_of(viewer.layers[-1]).angle) == pytest.approx(angle, abs=1)
-        counts.append((len(viewer.layers), viewer.layers[-1]))  # removing a layer is slow
+        counts.append(list(viewer.layers))  # removing a layer is slow
     assert counts[0] == counts[1]
     shown = [
         layer for layer in viewer.layers if isinstance(layer, Image | Labels) and layer.visible
@@ -63,6 +66,15 @@ def test_a_study_ends_in_the_commands_table_and_test(panel, press, wait, choose_
     assert [layer.name for layer in shown] == ["treated 2 actin", "treated 2 labels"]
     assert (shown[1].selected_label, *shown[1].scale) == (2, 0.5, 0.5)
     assert 0 < shown[1].get_color(1)[3] < shown[1].get_color(2)[3] == 1
+
+    assert origin_of(shown[0]).channel == 1
+    assert shown[0].metadata[FILE_KEY][0].endswith(str(Path("treated", "2.ome.tif")))
+
+    viewer.add_shapes(**patch_layer_options(shown[0].name, (64, 64)))  # it must not change image
+    panel.table.selectRow(0)
+    wait(panel)
+    assert shown[0] not in viewer.layers
+    assert [layer.name for layer in viewer.layers][-2:] == ["control 0 labels", "control 0 flow"]
 
     panel.per.value = True
     wait(panel)

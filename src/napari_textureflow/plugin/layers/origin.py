@@ -75,6 +75,12 @@ def origin_of(image: Image) -> Origin:
     return _origins[image.unique_id]
 
 
+def forget_origin(image: Image) -> None:
+    """Forget what is known of a layer, because it is to show another file."""
+    for known in (_origins, _are_labels):
+        known.pop(image.unique_id, None)
+
+
 def holds_labels(image: Image) -> bool:
     """Whether an image is a mask or labels: it has two values, or is flat but for its outlines."""
     if image.unique_id not in _are_labels:

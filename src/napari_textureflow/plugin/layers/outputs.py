@@ -163,6 +163,9 @@ def _show(
     if old is not None and record is not None and _can_update(old, record, data):
         layer = old
         _update(layer, record, data, options)
+    elif kind == "labels" and isinstance(old, Labels) and not record and old.ndim == data.ndim:
+        layer, old.data = old, data
+        Placement.of(options).apply_to(layer)
     else:
         # A flow is hidden at first, or napari would draw its thumbnail four times.
         visible = options.get("visible", not record)

@@ -124,7 +124,7 @@ class StudyPanel(Panel):
     @property
     def busy(self) -> bool:
         """Whether rows, a comparison, an image or a file are still to come."""
-        jobs = self.runner, self.saving, self.comparing, self.view
+        jobs = self.runner, self.saving, self.comparing, self.view.runner
         return any(job.busy for job in (*jobs, self.chart.worker, self.form.worker))
 
     def run(self) -> None:
