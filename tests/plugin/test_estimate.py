@@ -268,11 +268,11 @@ def test_the_pixel_size_comes_from_the_file_or_the_user(
 def test_live_s_pace_with_fibres_is_not_used_for_a_patch(viewer, panel):
     live = panel._live
     live.record_time(2048**2, 0.2)
-    assert live.most_pixels == 2048**2
+    assert live.quick_pixels == 2048**2
     panel.patches.value = viewer.add_shapes()
-    assert live.most_pixels <= 600**2
+    assert live.quick_pixels <= 600**2
     live.record_time(600**2, 0.5)
-    assert live.most_pixels <= 600**2 / 2
+    assert live.quick_pixels <= 600**2 / 2
 
 
 def test_live_measures_all_of_a_small_image_at_any_zoom(qtbot, viewer, panel, stripes):
@@ -281,3 +281,19 @@ def test_live_measures_all_of_a_small_image_at_any_zoom(qtbot, viewer, panel, st
     panel.live.value = True
     qtbot.waitUntil(lambda: panel.result.layer is not None, timeout=PATIENCE_MS)
     assert panel.result.layer.name == "a flow"
+
+
+def test_live_shows_the_middle_and_then_the_whole_view(qtbot, viewer, panel, stripes, monkeypatch):
+    monkeypatch.setattr(type(panel._live), "quick_pixels", 80**2)
+    viewer.add_image(stripes(shape=(200, 200)), name="a")
+    spans, present = [], type(panel.result).present
+
+    def record(box, result):
+        spans.append(np.ptp(result.flow.lattice.rows))
+        return present(box, result)
+
+    monkeypatch.setattr(type(panel.result), "present", record)
+    panel.live.value = True
+    qtbot.waitUntil(lambda: "200 x 200" in panel.runner.message.value, timeout=PATIENCE_MS)
+    assert spans[0] < 130 < 180 < spans[1]
+    assert [layer.name for layer in viewer.layers] == ["a", "a preview"]

@@ -77,13 +77,14 @@ class EstimateFlow(Panel):
         """Measure the whole image, into memory or into the ``*.tflow.zarr`` at `path`."""
         self.live.value = False
         self._show_pixel_size()
-        self._start(self._estimation(self.frames.value), self._textures(), path=path, select=True)
+        estimation = self._estimation(self.frames.value)
+        self._start([estimation], self._textures(), path=path, select=True)
 
     def preview(self) -> None:
         """Measure only what is in view."""
         self._require_planes("Preview")
         estimation = self._estimation().in_view(Viewport.of(self.viewer), PREVIEW_PIXELS)
-        self._start(estimation, self._textures(), is_preview=True, select=True)
+        self._start([estimation], self._textures(), is_preview=True, select=True)
 
     def stop(self) -> None:
         self.live.value = False
@@ -226,13 +227,15 @@ class EstimateFlow(Panel):
         self._live.switch(on)
 
     def _update_live(self, edited: bool) -> None:
-        """Preview, unless the pixels are not `edited` and the last preview was of the same."""
+        """Preview the middle of the view and then all of it, unless that was done already."""
         try:
             self._require_planes("Live")
             textures, settings = self._textures(), self.settings.settings
-            estimation = self._estimation()
-            if math.prod(estimation.shape) > self._live.most_pixels:
-                estimation = estimation.in_view(Viewport.of(self.viewer), self._live.most_pixels)
+            estimation = middle = self._estimation()
+            if math.prod(estimation.shape) > self._live.quick_pixels:
+                viewport = Viewport.of(self.viewer)
+                middle = estimation.in_view(viewport, self._live.quick_pixels)
+                estimation = estimation.in_view(viewport, PREVIEW_PIXELS)
         except ValueError as error:
             self._previewed = None
             self.runner.cancel()
@@ -243,7 +246,8 @@ class EstimateFlow(Panel):
         key = inputs, drawn, settings, estimation.frames, estimation.box, estimation.calibration
         if edited or key != self._previewed:
             self._previewed = key
-            self._start(estimation, textures, is_preview=True)
+            stages = [estimation] if middle.box == estimation.box else [middle, estimation]
+            self._start(stages, textures, is_preview=True)
 
     def _require_planes(self, what: str) -> None:
         if self.kind.value:
@@ -274,47 +278,62 @@ class EstimateFlow(Panel):
 
     def _start(
         self,
-        estimation: Estimation,
+        stages: Sequence[Estimation],
         textures: Sequence[DrawnTexture],
         *,
         path: Path | None = None,
         is_preview: bool = False,
         select: bool = False,
     ) -> None:
+        """Measure and show each of the `stages` in turn, all in one layer."""
         image, source = self.image.required(), self.patches.layer
-        viewport = Viewport.of(self.viewer)
         self._calibrate()
-        settings, started = self.settings.settings, time.monotonic()
-        loaded = in_unit_of(source, estimation.calibration) if isinstance(source, Recipe) else ()
-        # A preview that happens to cover all that Run would is the result itself.
-        is_all = estimation.box_shape == estimation.shape and not self.frames.value
+        settings, first = self.settings.settings, stages[0]
+        loaded = in_unit_of(source, first.calibration) if isinstance(source, Recipe) else ()
+        # A preview that covers at once all that Run would is the result itself.
+        is_all = first.box_shape == first.shape and not self.frames.value
         is_partial = is_preview and not is_all
         name = f"{image.name} {'preview' if is_partial else 'flow'}"
-
-        def work(progress: Progress) -> Result:
-            patches = loaded or cut_patches(textures)
-            with pointing_to_disk(_TO_DISK):
-                flow = estimation.run(patches, settings, path, progress)
-            return Result.of(flow, name, viewport, patches, with_labels=not is_partial)
-
-        def done(result: Result) -> None:
-            if self.live.value:
-                self._live.record_time(math.prod(estimation.box_shape), time.monotonic() - started)
-            layer = self.result.present(result)
-            if select:
-                self.viewer.layers.selection.active = layer
-            self.settings.show_choices(result.flow.parameters)
-            if result.is_empty:
-                words = _nothing_found(source is not None, estimation.structure)
-                self.runner.message.say(words, warning=True)
-            elif is_partial:
-                height, width = estimation.box_shape
-                self.runner.message.say(
-                    f"A preview of {height} x {width} pixels. Run measures all."
-                )
-
         needs = [image, self.mask_box.layer, None if loaded else source]
-        self.runner.start("Estimating…", work, done, needs=needs)
+
+        def start(estimation: Estimation, *rest: Estimation) -> None:
+            viewport, started = Viewport.of(self.viewer), time.monotonic()
+
+            def work(progress: Progress) -> Result | None:
+                patches = loaded or cut_patches(textures)
+                try:
+                    with pointing_to_disk(_TO_DISK):
+                        flow = estimation.run(patches, settings, path, progress)
+                except ValueError:  # a mask may miss the middle; any other fault will recur
+                    if rest:
+                        return None
+                    raise
+                return Result.of(flow, name, viewport, patches, with_labels=not is_partial)
+
+            def done(result: Result | None) -> None:
+                if result is not None:
+                    if self.live.value:
+                        pixels = math.prod(estimation.box_shape)
+                        self._live.record_time(pixels, time.monotonic() - started)
+                    self._present(result, select=select)
+                if rest:
+                    start(*rest)
+                elif result is not None and result.is_empty:
+                    words = _nothing_found(source is not None, estimation.structure)
+                    self.runner.message.say(words, warning=True)
+                elif is_partial:
+                    size = " x ".join(map(str, estimation.box_shape))
+                    self.runner.message.say(f"A preview of {size} pixels. Run measures all.")
+
+            self.runner.start("Estimating…", work, done, needs=needs)
+
+        start(*stages)
+
+    def _present(self, result: Result, *, select: bool) -> None:
+        layer = self.result.present(result)
+        if select:
+            self.viewer.layers.selection.active = layer
+        self.settings.show_choices(result.flow.parameters)
 
 
 def _may_mask(layer: Layer) -> bool:

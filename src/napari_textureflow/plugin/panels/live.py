@@ -1,4 +1,4 @@
-"""Live previews: when to make one, and how large it can be."""
+"""Live previews: when to make one, and how much of it to show first."""
 
 from collections.abc import Callable
 
@@ -9,10 +9,11 @@ from .layer_boxes import LayerBox
 
 #: How long the mouse must rest before a preview starts.
 _REST_MS = 50
-#: How long a live preview should take. With the rest and the drawing, that makes half a second.
+#: How long the first part of a preview should take. With the rest and the drawing, that makes half
+#: a second.
 _SECONDS = 0.25
 _LEAST_PIXELS = 360**2
-#: The first preview's size with a patch, which is some twenty times slower than fibres.
+#: Its size with a patch, which is slower than fibres, until one has been timed.
 _PATCH_PIXELS = 600**2
 #: The most that any preview measures.
 PREVIEW_PIXELS = 2048**2
@@ -41,8 +42,8 @@ class LivePreview:
         patches.watch(lambda _: self.update_soon(), *names, *TRANSFORM_EVENTS)
 
     @property
-    def most_pixels(self) -> int:
-        """How many pixels the next preview may have."""
+    def quick_pixels(self) -> int:
+        """How many pixels can be measured without the user waiting."""
         return self._budgets[self._patches.layer is not None]
 
     def switch(self, on: bool) -> None:
@@ -51,16 +52,13 @@ class LivePreview:
         self.update_soon()
 
     def record_time(self, pixels: int, seconds: float) -> None:
-        """Learn from how long a preview took, and widen it if there is time."""
+        """Learn from how long a preview took."""
         affordable = min(
             max(round(pixels * _SECONDS / max(seconds, 0.01)), _LEAST_PIXELS), PREVIEW_PIXELS
         )
-        # Only by large steps, or the preview's edge would move at every update.
-        can_widen = affordable > 1.5 * self.most_pixels
-        if can_widen or seconds > 1.25 * _SECONDS:
+        # Only by large steps, or a small image would be shown now whole and now in two parts.
+        if affordable > 1.5 * self.quick_pixels or seconds > 1.25 * _SECONDS:
             self._budgets[self._patches.layer is not None] = affordable
-        if can_widen:
-            self.update_soon()
 
     def _on_edit(self, event: object) -> None:
         self._edited = True
