@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from napari_textureflow import Flow
-from napari_textureflow.core import angles
+from napari_textureflow.core import angles, warps
 from napari_textureflow.pictures.colours import angle_colours, angle_palette, colour_wheel
-from napari_textureflow.pictures.strokes import strokes, thin
+from napari_textureflow.pictures.strokes import all_lines, strokes, thin
 
 
 def test_colours_go_once_around_in_a_period():
@@ -51,3 +51,15 @@ def test_strokes_are_centred_and_physical_for_every_direction():
     np.testing.assert_allclose(colours, angle_colours(angle), atol=1e-6)
     np.testing.assert_allclose(ends.mean(axis=1), [flow.positions[0, 0]] * 2)
     np.testing.assert_allclose(angles.from_vector(ends[:, 1] - ends[:, 0], (2, 1)), angle, 1e-5)
+
+
+@pytest.mark.parametrize(("period", "count"), [(90, 2), (60, 3), (120, 3), (180, 1), (360, 1)])
+@pytest.mark.parametrize("turn", [-20, 20])
+def test_every_family_is_drawn_as_it_lies_wherever_the_angle_wraps(period, count, turn):
+    cos, sin = np.cos(np.radians(turn)), np.sin(np.radians(turn))
+    warp = np.array([[[cos, -sin], [sin, cos]]]) @ [[1, 0.5], [0, 0.8]]
+    seen = np.concatenate([warps.seen_direction(warp, k * period) for k in range(count)])
+    arrays = warps.decompose(warp, seen[:1]) | {"angle": seen[:1] % period}
+    owner, angle = all_lines(arrays, np.array([period]))
+    assert owner.tolist() == [0] * count
+    np.testing.assert_allclose(np.sort(angle % 180), np.sort(seen % 180))

@@ -187,3 +187,16 @@ def test_an_edit_of_a_long_film_changes_one_direction_in_one_frame(viewer):
         == [[17, 0, 0]]
     )
     assert (flow.angle[17, 0, 0], flow.signal[17, 0, 0]) == (95, 0.5)
+
+
+def test_either_line_of_a_cross_edits_its_point(viewer):
+    check = tf.Flow.from_angles([[88, 2, 5, 7]], step=8, period=90)
+    layer = viewer.add_layer(Layer.create(*vector_layer(check, "check", Viewport())))
+    assert len(layer.data) == len(layer.features) == 8
+    assert not flow_of(layer).corrected.any()
+    data = layer.data.copy()
+    for line, angle in ((4, 178 - 8), (1, 2 + 20), (5, 92 + 20)):  # each about its centre
+        turned = to_vector(angle) * np.linalg.norm(data[line, 1])
+        data[line] = data[line, 0] + (data[line, 1] - turned) / 2, turned
+    layer.data = data[:-1]
+    np.testing.assert_allclose(flow_of(layer).angle, [[80, 22, 5, np.nan]], atol=1e-3)

@@ -1,11 +1,14 @@
 """Which of a flow's vectors to show, and how long, so that it can be read at a glance."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
+from ..core import warps
 from ..core.angles import AXIAL, to_vector
 from ..core.arrays import AnyArray, Array
+from ..core.fields import FIELDS
 from ..core.flow import Flow
 from .colours import direction_colours
 
@@ -16,6 +19,8 @@ View = tuple[float, float, float, float]
 READABLE_COUNT = 2500
 STROKE_SHARE = 0.85
 _LEAST_SHARE = 0.22
+#: A texture that repeats more often than this in a full turn gets one line, and not a blot.
+_MOST_TURNS = 8
 
 
 def thin(flow: Flow, view: View | None = None, *, count: int = READABLE_COUNT) -> Flow:
@@ -82,21 +87,38 @@ def stroke_length(shown: Flow) -> float:
     return STROKE_SHARE * shown.step
 
 
+def all_lines(directions: Mapping[str, Array], period: Array) -> tuple[Array, Array]:
+    """The lines that show some directions: the index of each one's direction, and its angle.
+
+    `directions` has a flow's arrays at some points. Each gets one line, and those come first. If a
+    texture repeats within a half turn, as a check does, its angle wraps from one family of lines to
+    the next. So all its families are drawn alike, as its warp lays them, and no seam shows.
+    """
+    turns = 360 / period
+    is_symmetric = np.isclose(turns, turns.round()) & (turns.round() <= _MOST_TURNS)
+    families = np.where(is_symmetric, np.lcm(turns.round().astype(int), 2) // 2, 1)
+    family, owner = np.nonzero(np.arange(families.max(initial=1))[:, None] < families)
+    angle = directions["angle"][owner].astype(float)
+    warp = {name: directions[name][owner] for name in warps.ARRAYS if name in directions}
+    unstretched = angle - np.nan_to_num(warp.get("skew", 0)) + family * period[owner]
+    return owner, np.where(families[owner] > 1, warps.stretched(unstretched, warp), angle)
+
+
 def strokes(shown: Flow) -> tuple[Array, Array, Array]:
     """The ends ``(n, 2, 2)`` in image rows and columns, the colour and the period of each vector.
 
-    `shown` is one frame in memory. Every overlapping direction is included. In a volume's
-    `Section`, vectors are projected.
+    `shown` is one frame in memory. Every overlapping direction is included, with `all_lines`. In a
+    volume's `Section`, vectors are projected.
     """
-    found = []
-    for direction in shown.directions:
-        known = np.isfinite(direction.angle)
-        periods = np.broadcast_to(direction.periods, known.shape)
-        rise = direction.fields.get("elevation", np.zeros((1, *known.shape)))[0]
-        found.append((shown.positions[known], direction.angle[known], rise[known], periods[known]))
-    centre, angle, rise, period = (np.concatenate(column) for column in zip(*found, strict=True))
+    known = np.isfinite(shown.fields["angle"])
+    found = {name: one[known] for name, one in shown.fields.items() if FIELDS[name].per_direction}
+    period = np.stack([np.broadcast_to(one.periods, known.shape[1:]) for one in shown.directions])
+    owner, drawn = all_lines(found, period[known])
+    centre = np.broadcast_to(shown.positions, (*known.shape, 2))[known][owner]
+    angle, period = found["angle"][owner], period[known][owner]
+    rise = found["elevation"][owner] if "elevation" in found else np.zeros(len(owner))
     lengths = foreshortened(np.cos(np.radians(rise))[:, None]) * stroke_length(shown)
-    half = to_vector(angle, shown.pixel_size) * lengths / 2
+    half = to_vector(drawn, shown.pixel_size) * lengths / 2
     colours = direction_colours(angle * AXIAL / period, rise)
     return np.stack([centre - half, centre + half], axis=1), colours, period
 

@@ -1,5 +1,7 @@
 """The user's edits of a layer's vectors, carried over to the points that they stand for."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from ...compute.gridding import nearest_points
@@ -15,17 +17,20 @@ def with_edits(flow: Flow, drawn: Glyphs, vectors: Array) -> Flow:
     """`flow`, after its `drawn` vectors became these. No other point changes."""
     source = _sources(vectors, drawn)
     angle = angles.from_vector(vectors[:, 1, -2:], flow.pixel_size)
-    now = np.full(len(drawn.vectors), np.nan)
-    now[source[source >= 0]] = angle[source >= 0]
-    shown = drawn.features
-    changed = ~(abs(angles.difference(now, shown["angle"].to_numpy(), 360)) < 1e-3)
-    if changed.any():
-        flow, rows = edits.with_marks(flow), shown[changed]
-        places = rows[[*frame_columns(len(flow.frame_shape)), "row", "col"]].to_numpy(float)
-        index, owner = _points(flow, places)
+    turn = np.full(len(drawn.vectors), np.nan)  # NaN if it was deleted
+    turn[source[source >= 0]] = angle[source >= 0]
+    turn = angles.difference(
+        turn, angles.from_vector(drawn.vectors[:, 1, -2:], flow.pixel_size), 360
+    )
+    shown, place = drawn.features, [*frame_columns(len(flow.frame_shape)), "row", "col"]
+    # Of the several lines that show one direction, the first that has changed speaks for it.
+    rows = shown.assign(turn=turn)[~(abs(turn) < 1e-3)].drop_duplicates([*place, "direction"])
+    if len(rows):
+        flow = edits.with_marks(flow)
+        index, owner = _points(flow, rows[place].to_numpy(float))
         points = edits.read_points(flow, index)
         wanted = points["angle"].copy()
-        wanted[rows["direction"] - 1, owner] = now[changed]
+        wanted[rows["direction"] - 1, owner] = (rows["angle"] + rows["turn"]) % 360
         flow = edits.write_points(flow, index, edits.redirected(points, wanted, flow))
     if (added := source < 0).any():
         flow = edits.with_marks(flow)
@@ -46,9 +51,11 @@ def _sources(vectors: Array, drawn: Glyphs) -> Array:
     """
     source = np.full(len(vectors), -1)
     for key in (lambda one: one, lambda one: one[:, 0], lambda one: _centres(one, drawn)):
-        free = np.setdiff1d(np.arange(len(drawn.vectors)), source)
-        known = dict(zip(_rounded(key(drawn.vectors[free])), free, strict=True))
-        source[source < 0] = [known.get(one, -1) for one in _rounded(key(vectors[source < 0]))]
+        free, known = np.setdiff1d(np.arange(len(drawn.vectors)), source), defaultdict(list)
+        for index, one in zip(free, _rounded(key(drawn.vectors[free])), strict=True):
+            known[one].append(index)  # lines that cross share their centre, and are taken in turn
+        sought = _rounded(key(vectors[source < 0]))
+        source[source < 0] = [known[one].pop(0) if known[one] else -1 for one in sought]
     return source
 
 

@@ -3,20 +3,22 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 
 from ...core.angles import to_vector
 from ...core.arrays import Array
 from ...core.flow import Flow
 from ...core.progress import Progress, silent
-from ...pictures.strokes import READABLE_COUNT, View, stroke_length, thin
+from ...pictures.strokes import READABLE_COUNT, View, all_lines, stroke_length, thin
 from ...vectors import PLACES, frame_columns, frame_labels, vector_table
 from .placement import Placement, Viewport
 from .volume_view import VolumeView, palette_index
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A stack of more frames than this has only the one in view drawn.
 _FRAMES_AT_ONCE = 12
@@ -79,15 +81,19 @@ class PointSubset:
         flow = self._read(progress)
         table = vector_table(flow)
         if self.frame:
-            table = pd.DataFrame(frame_labels(self.frame, self.whole.frame_shape) | dict(table))
+            labels = frame_labels(self.frame, self.whole.frame_shape)
+            table = table.assign(**labels)[[*labels, *table]]
         periods = np.array([texture.period for texture in flow.textures])
+        period = periods[np.asarray(table.get("texture", np.ones(len(table), int))) - 1]
         if np.ptp(periods):
-            table["hue"] = table["angle"] * (periods.max() / periods[table["texture"] - 1])
+            table["hue"] = table["angle"] * (periods.max() / period)
+        owner, angle = all_lines({name: table[name].to_numpy() for name in table}, period)
+        table = table.iloc[owner].reset_index(drop=True)
         vectors = np.zeros((len(table), 2, self.ndim))
         axes = [*frame_columns(len(self.whole.frame_shape)), *PLACES[-flow.lattice.ndim :]]
         vectors[:, 0, -len(axes) :] = table[axes].to_numpy()
         if self.volume_view is None:
-            vectors[:, 1, -2:] = to_vector(table["angle"].to_numpy(float), flow.pixel_size)
+            vectors[:, 1, -2:] = to_vector(angle, flow.pixel_size)
             vectors[:, 1] *= stroke_length(flow)
         else:
             table["hue"] = palette_index(table["angle"].to_numpy(), table["elevation"].to_numpy())
@@ -107,7 +113,8 @@ class Glyphs:
 
     subset: PointSubset
     vectors: Array
-    features: pd.DataFrame
+    #: A row for each vector. The several lines of one direction have the same.
+    features: "pd.DataFrame"
 
     @property
     def length(self) -> float:
