@@ -8,6 +8,7 @@ from itertools import pairwise
 import napari
 import numpy as np
 import pytest
+import tifffile
 from common import angle_error
 from napari.utils.notifications import notification_manager
 from plugin.conftest import PATIENCE_MS
@@ -169,25 +170,31 @@ def test_rims_stay_under_their_vectors_and_go_with_them(qtbot, window, press, st
     assert "rims: a flow" not in names()
 
 
-def test_only_a_lasting_conflict_of_units_is_announced(qtbot, window, stripes):
+def test_calibrating_layers_provokes_no_warning_of_units(qtbot, window, stripes, tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, stripes(), imagej=True, resolution=(4, 4), metadata={"unit": "um"})
     track_view(window)
-    said = []
+    with notification_manager:
+        notification_manager.records.clear()
+        window.open([path, path])
+        window.add_labels(np.ones(stripes().shape, np.uint8))
+        qtbot.wait(50)
+        assert [tuple(layer.scale) for layer in window.layers] == [(0.25, 0.25)] * 3
+        assert not notification_manager.records
+        window.add_image(stripes())  # it has no file, so this conflict is real
+        assert notification_manager.records[0].message.startswith("Inconsistent units")
 
-    def listen(notice):
-        said.append(notice.message)
 
-    listen.__module__ = "napari.toasts"  # napari calls its own listeners first
-    notification_manager.notification_ready.connect(listen, position="first")
-    old = window.add_image(stripes())
-    window.add_image(stripes(), units="um")
-    window.layers.remove(old)
-    notification_manager.receive_info("Other news")
-    qtbot.waitUntil(lambda: bool(said), timeout=PATIENCE_MS)
-    assert said == ["Other news"]
-    window.add_image(stripes())
-    qtbot.waitUntil(lambda: len(said) > 1, timeout=PATIENCE_MS)
-    notification_manager.notification_ready.disconnect(listen)
-    assert said[1].startswith("Inconsistent units")
+def test_analyze_rests_behind_another_tab(qtbot, window):
+    docked = launch.dock_panels(window)
+    (dock, panel), (other, _) = docked["Analyze"], docked["Study"]
+    qtbot.wait(50)
+    other.raise_()
+    show_flow(window, flow_layers(tf.Flow.from_angles(np.full((9, 9), 30)), "a"))
+    qtbot.waitUntil(lambda: not panel.busy, timeout=PATIENCE_MS)
+    assert panel.table.frame is None
+    dock.raise_()
+    qtbot.waitUntil(lambda: panel.table.frame is not None, timeout=PATIENCE_MS)
 
 
 def test_the_demo_opens_on_the_sample(qtbot, window, monkeypatch):

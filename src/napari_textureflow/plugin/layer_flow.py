@@ -3,10 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-import pandas as pd
 from napari.layers import Vectors
 
 from ..core.angles import AXIAL, from_vector, to_vector
@@ -17,6 +16,9 @@ from ..vectors import flow_from_vectors, frame_columns, vector_table
 from .layers.edited import with_edits
 from .layers.placement import Placement
 from .layers.record import FlowRecord
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Curvatures, and a version-1 flow's order, hold only for the pixels' old shape.
 _OF_OLD_ANGLES = [
@@ -115,8 +117,10 @@ class LayerFlow:
             )
         return usable
 
-    def _centres(self) -> pd.DataFrame:
+    def _centres(self) -> "pd.DataFrame":
         """napari draws a vector from its position, but some plugins shift it to centre it."""
+        import pandas as pd
+
         start, displacement = self.vectors[:, 0, -2:], self.vectors[:, 1, -2:]
         middle = start + displacement / 2
         on_grid = _distinct(middle) < _distinct(start) / 2

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-import dask.array as da
 import numpy as np
 from napari.layers import Image, Labels, Layer, Shapes
 
@@ -93,13 +92,15 @@ def pixels_inside(polygon: Array, shape: tuple[int, int]) -> tuple[Box, Array]:
 
 def label_image(
     layer: Layer, image: Placement, shape: Sequence[int], viewport: Viewport
-) -> da.Array:
+) -> AnyArray:
     """The label that `layer` shows over each pixel of an image, as a lazy array.
 
     Shapes are numbered from 1, and an Image layer is 1 where it is positive. `shape` is the
     image's, frames included; without them, its first frame is meant.
     Call this in the main thread, and compute the result in any.
     """
+    import dask.array as da
+
     rasterize = _rasterizer(layer)
     is_picture = isinstance(layer, Image)
     dtype = layer.dtype if isinstance(layer, Labels) else np.int32
@@ -116,21 +117,19 @@ def label_image(
 
     chunks = da.core.normalize_chunks((*[1] * (len(shape) - 2), _CHUNK, _CHUNK), tuple(shape))
     name = f"labels-{uuid.uuid4().hex}"
-    lazy: da.Array = da.map_blocks(block, chunks=chunks, meta=np.empty((), dtype), name=name)
-    return lazy
+    return da.map_blocks(block, chunks=chunks, meta=np.empty((), dtype), name=name)
 
 
 def label_volume(
     layer: Layer, image: Placement, shape: Sequence[int], viewport: Viewport
-) -> da.Array:
+) -> AnyArray:
     """`label_image` for a volume. A shape, or a 2D layer, holds through all its planes."""
     if layer.ndim == 2:
         labels = label_image(layer, image, shape[-2:], viewport)
     else:
         labels = label_image(layer, image, shape, viewport)
         labels = labels.max(axis=-3, keepdims=True) if isinstance(layer, Shapes) else labels
-    lazy: da.Array = da.broadcast_to(labels, tuple(shape))
-    return lazy
+    return np.broadcast_to(labels, tuple(shape))
 
 
 def full_resolution(layer: Layer) -> AnyArray:

@@ -1,10 +1,9 @@
 """A volume's vectors: whole in the 3D view, and projected on the slice in view in 2D."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import pandas as pd
 
 from ...core.angles import AXIAL, to_direction
 from ...core.arrays import AnyArray, Array, Floats
@@ -13,6 +12,9 @@ from ...pictures.colours import direction_colours
 from ...pictures.strokes import STROKE_SHARE, foreshortened, thin_volume
 from ...vectors import PLACES
 from .placement import Placement, Viewport
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: Fewer than in a plane can be read, since in a slice most are foreshortened.
 _COUNT = 1500
@@ -69,7 +71,7 @@ class VolumeView:
             count = _COUNT / max(share, _LEAST_SHARE)
         return self._inside(thin_volume(frame, first, last, count))
 
-    def vectors(self, thinned: Flow, table: pd.DataFrame) -> Array:
+    def vectors(self, thinned: Flow, table: "pd.DataFrame") -> Array:
         """The centre and the displacement ``(n, 2, 3)``, in voxels, of each row of a table."""
         centres = table[list(PLACES)].to_numpy(float, copy=True)
         centres[:, ~self._shown] = self.box[0, ~self._shown]

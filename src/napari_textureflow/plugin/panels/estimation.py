@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import dask.array as da
 import numpy as np
 from napari.layers import Image, Layer
 
@@ -106,6 +105,8 @@ class Estimation:
             shape = (*counts, height, width) if varies else (height, width)
             inside = label_image(mask, placement, shape, viewport) != 0
         if origin.data_bar:
+            import dask.array as da
+
             above = da.arange(height, chunks=1024)[:, None] < height - origin.data_bar
             inside = da.broadcast_to(above, (height, width)) if inside is None else inside & above
         box = slice(0, height), slice(0, width)

@@ -1,21 +1,20 @@
-"""The charts in the panels. matplotlib draws them in another thread, so the window never waits."""
+"""The charts in the panels. matplotlib is loaded and run in other threads, so no panel waits."""
 
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from qtpy.QtCore import QRectF
 from qtpy.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
 from qtpy.QtWidgets import QWidget
 
 from ...core.arrays import Array
 from ...core.progress import Progress
-from ...pictures.figures import draw_wheel, style_axes
 from .jobs import BAD_INPUT, Worker
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FONT_SIZE = 7.5
 _DPI = 96
@@ -24,7 +23,7 @@ _DPI = 96
 class Plot(Protocol):
     """What a `Chart` shows. Plots that are equal look the same."""
 
-    def draw(self, figure: Figure, ink: str, progress: Progress) -> None:
+    def draw(self, figure: "Figure", ink: str, progress: Progress) -> None:
         """Fill `figure`, with text and axes in the colour `ink`."""
 
 
@@ -65,6 +64,9 @@ class Chart(QWidget):
         inches, dpi = (self.width() / _DPI, self.height() / _DPI), _DPI * self.devicePixelRatioF()
 
         def work(progress: Progress) -> QImage:
+            from matplotlib.backends.backend_agg import FigureCanvasAgg
+            from matplotlib.figure import Figure
+
             canvas: Any = FigureCanvasAgg(
                 Figure(inches, dpi, facecolor="none", layout="constrained")
             )
@@ -91,7 +93,9 @@ class WheelPlot:
     period: float
     in_space: bool = False
 
-    def draw(self, figure: Figure, ink: str, progress: Progress) -> None:
+    def draw(self, figure: "Figure", ink: str, progress: Progress) -> None:
+        from ...pictures.figures import draw_wheel
+
         figure.set_layout_engine("none")
         axes = figure.add_axes((0, 0, 1, 1))
         draw_wheel(axes, self.period, ink, in_space=self.in_space)
@@ -105,11 +109,13 @@ class ConvergencePlot:
 
     values: tuple[float, ...]
 
-    def draw(self, figure: Figure, ink: str, progress: Progress) -> None:
+    def draw(self, figure: "Figure", ink: str, progress: Progress) -> None:
+        from ...pictures.figures import style_axes
+
         axes = figure.add_subplot()
         axes.plot(range(1, len(self.values) + 1), self.values, ".-", color="#56b4e9")
         axes.update_datalim([(1, 0), (2, 1)])  # or a level line would be blown up
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.locator_params("x", nbins=6, steps=None, integer=True)
         style_axes(axes, "Iteration", "Consistency", ink, FONT_SIZE)
 
 

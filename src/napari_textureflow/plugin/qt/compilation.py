@@ -25,6 +25,7 @@ class Compilation(threading.Thread):
             finally:
                 self.shapes_ready.set()
             compile_kernels()
+            _load_libraries()
 
 
 def compile_shapes() -> None:
@@ -33,6 +34,14 @@ def compile_shapes() -> None:
     The main thread would wait for that, and for numba's lock while ours compile.
     """
     Shapes().add_polygons([[0, 0], [0, 9], [3, 3], [9, 0]])
+
+
+def _load_libraries() -> None:
+    """Load what a panel opens without, and the main thread would later wait for."""
+    import dask.array as da
+    import matplotlib.figure  # noqa: F401
+
+    da.zeros(1).compute()  # Dask looks for its schedulers only now
 
 
 @cache

@@ -98,17 +98,20 @@ class NarrowComboBox(ComboBox):
 
 
 class OnShow(QObject):
-    """Calls `slot` whenever `widget` is shown, as when its tab is raised."""
+    """Calls `slot` whenever `widget` is shown, or gets another `kind` of event."""
 
     shown = Signal()
 
-    def __init__(self, widget: QWidget, slot: Callable[[], object]) -> None:
+    def __init__(
+        self, widget: QWidget, slot: Callable[[], object], kind: QEvent.Type = QEvent.Type.Show
+    ) -> None:
         super().__init__(widget)
+        self._kind = kind
         self.shown.connect(slot)
         widget.installEventFilter(self)
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:  # noqa: N802
-        if event is not None and event.type() == QEvent.Type.Show:
+        if event is not None and event.type() == self._kind:
             self.shown.emit()
         return False
 

@@ -9,6 +9,7 @@ import numpy as np
 from magicgui.widgets import PushButton
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Shapes, Vectors
+from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication, QMenu
 
 from ....analysis.columns import measurements
@@ -61,7 +62,7 @@ class Analyze(Panel):
         self._region = WHOLE_IMAGE
         self._picked: list[int] = []
         self._measured: object = None
-        self._is_pending = False
+        self._is_pending = self._was_out_of_sight = False
         self._refresh_soon = debounced(self._refresh, _REST_MS, self.native)
         self._make_controls()
         self._exports = row(self.copy_button, self.save_button, self.plot_button)
@@ -90,6 +91,7 @@ class Analyze(Panel):
         self.table.copy_asked.connect(self.copy_button.native.click)
         self.viewer.dims.events.point.connect(self._show_selected)
         OnShow(self.native, self._on_change)
+        OnShow(self.native, self._on_repaint, QEvent.Type.Paint)  # all that a raised tab gets
         self._clear()
 
     def _make_controls(self) -> None:
@@ -304,6 +306,11 @@ class Analyze(Panel):
         self._is_pending = True
         self._refresh_soon()
 
+    def _on_repaint(self) -> None:
+        if self._was_out_of_sight:
+            self._was_out_of_sight = False
+            self._on_change()
+
     def _on_paint(self, event: object) -> None:
         self._measured = None
         self._on_change()
@@ -315,7 +322,8 @@ class Analyze(Panel):
     def _refresh(self) -> None:
         """Measure again if anything has changed, unless that means reading a flow from disk."""
         self._is_pending = False
-        if not self.visible or self._inputs() == self._measured:
+        self._was_out_of_sight = self.native.visibleRegion().isEmpty()  # as behind another tab
+        if self._was_out_of_sight or self._inputs() == self._measured:
             return
         if (flow := self._recorded_flow()) is None or not flow.is_lazy:
             self.run()
