@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import linalg, ndimage
 
 import napari_textureflow as tf
 from napari_textureflow import samples
+from napari_textureflow.core.lattice import Lattice
+from napari_textureflow.engine.surface import matte
+from napari_textureflow.engine.surface.mesh import Mesh
 
 from .weaves import sheared, weave
 
@@ -96,3 +99,14 @@ def test_bad_input_is_refused():
         tf.lay_picture(image, LEVEL, np.ones((3, 8, 8)))
     with pytest.raises(ValueError, match="mask must mark"):
         tf.retexture(image, LEVEL, STRIPES, mask=np.zeros((160, 160)))
+
+
+def test_the_matte_s_blur_solves_the_heat_equation():
+    random = np.random.default_rng(0)
+    mesh = Mesh.of(Lattice.of_pixels((9, 12)), random.random((9, 12)) > 0.2)
+    values = random.normal(size=mesh.inside.sum()).astype(np.float32)
+    sigmas, flux = random.uniform(0, 8, len(mesh.tails)), np.zeros((len(values),) * 2)
+    for *ends, sigma in zip(mesh.tails, mesh.heads, sigmas, strict=True):
+        flux[np.ix_(ends, ends)] += sigma**2 / 2 * np.array([[1, -1], [-1, 1]])
+    blurred = matte._diffused(mesh, values, sigmas)
+    np.testing.assert_allclose(blurred, linalg.expm(-flux) @ values, atol=1e-3)

@@ -4,8 +4,10 @@ As in GrabCut (Rother, Kolmogorov and Blake, 2004), each pixel near the rough ou
 the histograms of the colours inside and outside. They are shared between neighbours of like colour.
 """
 
+import math
+
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse, special
 
 from ...compute.distance import depth_inside
 from ...core.arrays import Array, Floats
@@ -56,7 +58,7 @@ def find_matte(colours: Floats, region: Array, typical: Array, margin: float) ->
     contrasts = np.sum((mesh.differences @ colours[band]) ** 2, axis=1)
     likeness = 1 / (1 + contrasts / (np.median(contrasts) + _LEVELS**-2))
     inside = depth > 0
-    inside[band] = mesh.smoother(margin / 2 * np.sqrt(likeness))(evidence[band]) > 0
+    inside[band] = _diffused(mesh, evidence[band], margin / 2 * np.sqrt(likeness)) > 0
 
     # A stripe of the texture that has the backdrop's colour is no gap in it.
     familiar = (own > 1 / own.size)[bins]
@@ -73,6 +75,25 @@ def feathered(inside: Array) -> Floats:
     depth = (blurred - 0.5) * _SMOOTH * np.sqrt(2 * np.pi, dtype=np.float32)
     opacity: Floats = ((depth + _SPREAD) / 1.5 + 0.5).clip(0, 1)
     return opacity
+
+
+def _diffused(mesh: Mesh, values: Floats, sigmas: Array) -> Floats:
+    """Values on a mesh under a Gaussian blur, for which each edge has its own sigma.
+
+    That is ``exp(-flux) @ values``, here as a Chebyshev series. `Mesh.smoother` would factorise a
+    matrix, which is slow for as many nodes as an image has pixels.
+    """
+    flux = mesh.differences.T @ sparse.diags_array(sigmas**2 / 2) @ mesh.differences
+    half = flux.diagonal().max(initial=1)  # of the range of its eigenvalues
+    step = (sparse.eye_array(len(values)) - flux / half).tocsr().astype(np.float32)
+    # The weight of term k falls as exp(-k² / 2 half).
+    weights = special.ive(np.arange(math.ceil(4 * math.sqrt(half)) + 1), half).tolist()
+    total: Floats = weights[0] * values
+    before, term = values, step @ values
+    for weight in weights[1:]:
+        total += 2 * weight * term
+        before, term = term, 2 * (step @ term) - before
+    return total
 
 
 def _without_small(mask: Array, area: float) -> Array:
