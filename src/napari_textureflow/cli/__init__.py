@@ -5,8 +5,7 @@ import gc
 
 import typer
 
-from .commands import demo, estimate, relax, sample, summarize
-from .flattening import flatten
+from .commands import demo, estimate, flatten, relax, sample, summarize
 
 app = typer.Typer(
     help="Measure which way a texture runs, and how large it is, at every point of an image.",

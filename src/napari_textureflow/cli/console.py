@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
-from pydantic import ValidationError
 from tqdm import tqdm
 
-from ..core.versioned import first_problem
+from ..core.errors import explain
 
 if TYPE_CHECKING:
     from ..batch.inputs import Source
@@ -55,7 +54,7 @@ class Console:
 
     def failure(self, source: "Source", error: Exception) -> None:
         self.failures += 1
-        message = _explained(error)
+        message = explain(error)
         named = str(source.path) in message and not source.scene
         self.note(f"Failed: {message}" if named else f"Failed: {source}: {message}")
 
@@ -75,16 +74,8 @@ def reporting() -> Iterator[Console]:
         console.note("Interrupted. Finished files are kept; run the command again to go on.")
         raise typer.Exit(Status.INTERRUPTED) from None
     except (OSError, ValueError) as error:
-        console.note(f"Error: {_explained(error)}")
+        console.note(f"Error: {explain(error)}")
         raise typer.Exit(Status.REFUSED) from None
     if console.failures:
         console.note(f"{console.failures} of the inputs failed.")
         raise typer.Exit(Status.SOME_FAILED)
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, ValidationError):
-        return first_problem(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else error.strerror
-    return str(error) if isinstance(error, OSError | ValueError) else repr(error)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError
 
 from .atomic import atomic_path
+from .errors import first_problem
 
 Length = Annotated[FiniteFloat, Field(gt=0)]
 
@@ -49,11 +50,3 @@ def write_json(path: str | Path, values: Any) -> None:
     """Write a JSON file. A failure leaves the old one."""
     with atomic_path(path) as temporary:
         temporary.write_text(json.dumps(values, indent=2) + "\n", encoding="utf-8")
-
-
-def first_problem(error: ValidationError) -> str:
-    """One line about what pydantic refused, without its links and type codes."""
-    problem = error.errors()[0]
-    where = ".".join(map(str, problem["loc"]))
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"{where}: {message}" if where else message

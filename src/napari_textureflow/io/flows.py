@@ -48,11 +48,11 @@ def save_flow(flow: Flow, path: str | Path, *, progress: Progress = silent) -> N
     if path.suffix.lower() == VTK_SUFFIX:
         from .vtk import export
 
-        return export(flow, path, progress)
-    if (kind := format_to_save(path)) is None:
+        export(flow, path, progress)
+    elif kind := format_to_save(path):
+        kind.call(kind.save, flow, path, progress)
+    else:
         raise ValueError(f"Cannot save {path.name}. End its name in {' or '.join(SUFFIXES)}.")
-    kind.call(kind.save, flow, path, progress)
-    return None
 
 
 def load_flow(path: str | Path) -> Flow:

@@ -8,12 +8,13 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError, model_validator
 
 from ..core.arrays import AnyArray
+from ..core.errors import first_problem
 from ..core.fields import FIELDS, MAX_DIRECTIONS
 from ..core.flow import Flow, Texture
 from ..core.geometry import Geometry
 from ..core.lattice import Lattice
 from ..core.settings import Settings, WithSettings
-from ..core.versioned import Length, first_problem
+from ..core.versioned import Length
 
 
 class DamagedFileError(ValueError):

@@ -75,9 +75,8 @@ def _open(paths: Sequence[str]) -> None:
 
 def _write(suffix: str, path: str, layers: Sequence[LayerData]) -> list[str]:
     """Save the one flow among `layers`. Its Labels layers are made again when it is opened."""
-    if not path.lower().endswith(
-        (*SUFFIXES, VTK_SUFFIX)
-    ):  # not every system's dialog adds the ending
+    # Not every system's dialog adds the ending.
+    if not path.lower().endswith((*SUFFIXES, VTK_SUFFIX)):
         path += suffix
         if Path(path).exists():
             raise FileExistsError(f"{path} exists. To replace it, choose it by its full name.")

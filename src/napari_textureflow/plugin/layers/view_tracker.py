@@ -11,8 +11,9 @@ from napari.components import ViewerModel
 from napari.layers import Points, Vectors
 from napari.utils.notifications import show_warning
 
+from ...core.errors import BAD_INPUT
 from ...core.progress import Progress
-from ..qt.jobs import BAD_INPUT, Worker
+from ..qt.jobs import Worker
 from ..qt.widgets import debounced
 from .calibrating import Calibrator
 from .glyphs import Glyphs, PointSubset

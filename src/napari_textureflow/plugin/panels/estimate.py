@@ -11,6 +11,7 @@ from magicgui.widgets import CheckBox, ComboBox
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Shapes
 
+from ...core.errors import explain
 from ...core.geometry import PIXEL
 from ...core.progress import Progress
 from ...core.settings import RELAXATION, SUM, Settings
@@ -30,7 +31,6 @@ from ..layers.patches import (
 from ..layers.pixel_size import calibration_of, describe, voxel_size_of
 from ..layers.placement import Viewport
 from ..layers.record import FlowRecord
-from ..qt.jobs import explain
 from ..qt.widgets import Fold, Form, row
 from .base import Panel
 from .estimation import Estimation

@@ -10,6 +10,7 @@ from napari.components import ViewerModel
 from napari.layers import Shapes
 
 from ...core.angles import AXIAL
+from ...core.errors import BAD_INPUT
 from ...core.progress import Progress
 from ...measure.patch import Patch
 from ..layers.patches import (
@@ -23,7 +24,6 @@ from ..layers.patches import (
     start_texture,
 )
 from ..layers.placement import Placement
-from ..qt.jobs import BAD_INPUT
 from ..qt.thumbnail import Thumbnail
 from ..qt.widgets import Box, Form, Message, NarrowComboBox, debounced, row
 from .base import Panel

@@ -8,12 +8,13 @@ from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, FileEdit
 
 from ...batch.inputs import absolute, first_image
+from ...core.errors import BAD_INPUT
 from ...core.progress import Progress
 from ...core.settings import SUM, Channel
 from ...io.images import read_image
 from ...measure.channels import COLOURS, choice_of
 from ...recipe import Recipe
-from ..qt.jobs import BAD_INPUT, Worker
+from ..qt.jobs import Worker
 from ..qt.widgets import Form, NarrowComboBox, debounced
 from .settings_form import structure_box
 from .study_run import Request

@@ -11,10 +11,10 @@ from ...batch.findings import Findings, ImageSummary
 from ...batch.inputs import Source
 from ...batch.pipeline import run_study
 from ...batch.study import SETTINGS_FILE, Study
+from ...core.errors import explain
 from ...core.progress import Progress, silent
 from ...core.settings import Channel
 from ...recipe import Recipe
-from ..qt.jobs import explain
 
 #: The table grows this seldom, since each change repaints it.
 _SECONDS = 0.5

@@ -10,8 +10,9 @@ from qtpy.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
 from qtpy.QtWidgets import QWidget
 
 from ...core.arrays import Array
+from ...core.errors import BAD_INPUT
 from ...core.progress import Progress
-from .jobs import BAD_INPUT, Worker
+from .jobs import Worker
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

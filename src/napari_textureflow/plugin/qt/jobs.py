@@ -12,18 +12,14 @@ from magicgui.widgets import ProgressBar, PushButton
 from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.qt import get_current_stylesheet
-from pydantic import ValidationError
 from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QProgressDialog
 
+from ...core.errors import BAD_INPUT, explain
 from ...core.progress import Cancelled, Progress
-from ...core.versioned import first_problem
 from .widgets import Box, Message, row
 
 Result = TypeVar("Result")
-
-#: The errors whose message tells the user what to do. Any other is a fault of ours.
-BAD_INPUT = (ValueError, OSError, MemoryError)
 
 _POLL_MS = 15
 _DIALOG_MS = 1500
@@ -219,13 +215,6 @@ def wait_for(text: str, work: Callable[[], Result]) -> Result | None:
     timer.stop()
     dialog.reset()
     return job.outcome.result() if job.outcome.done() else None
-
-
-def explain(error: BaseException) -> str:
-    """An error's message, in one line."""
-    if isinstance(error, ValidationError):
-        return first_problem(error)
-    return str(error) or type(error).__name__
 
 
 _switching = threading.Lock()
