@@ -117,9 +117,9 @@ class PrincipalFeatures:
         own = nearest_costs(features[:: math.ceil(len(features) / 200)], mixture)[1].mean(axis=0)
         return cls(radius, component, mixture, own)
 
-    def costs(self, rings: Floats) -> Floats:
-        """`nearest_costs` of these `Rings.samples`."""
-        return nearest_costs(self.component @ rings.swapaxes(1, 2), self.mixture)
+    def project(self, rings: Floats) -> Floats:
+        """The features, ``(points, ANGLES)``, of these `Rings.samples`."""
+        return self.component @ rings.swapaxes(1, 2)
 
     def unlikeness(self) -> Array:
         """W of equation 5, before it is normalised, for each shift of the ring.
