@@ -38,7 +38,7 @@ class LivePreview:
             event.connect(self.update_soon)
         for box in pixels:
             box.watch(self._on_edit, "data", "paint", *TRANSFORM_EVENTS)
-        names = "set_data", "edge_color", "metadata"  # set_data comes with every move of a drag
+        names = "set_data", "data", "edge_color", "metadata"  # set_data comes during a drag
         patches.watch(lambda _: self.update_soon(), *names, *TRANSFORM_EVENTS)
 
     @property
