@@ -87,7 +87,7 @@ def test_a_stroke_holds_for_its_own_frame(viewer, panel, draw):
 def test_the_relaxed_flows_labels_take_the_place_of_the_measured(viewer, panel, press):
     show_flow(viewer, flow_layers(WRONG, "a"))
     press(panel, panel.run_button)
-    assert [one.name for one in viewer.layers] == ["a", "orientation: a relaxed", "a relaxed"]
+    assert [one.name for one in viewer.layers] == ["orientation: a relaxed", "a", "a relaxed"]
     assert panel.corrections.flow.layer.name == "a relaxed"
 
 

@@ -76,10 +76,17 @@ def labels_of(viewer: ViewerModel, vectors: Vectors) -> dict[str, Labels]:
     }
 
 
-def remove_labels(viewer: ViewerModel, vectors: Vectors) -> None:
-    """Remove a flow's Labels layers, except any that the user has renamed."""
+def hand_over_labels(viewer: ViewerModel, vectors: Vectors, name: str) -> None:
+    """Let the flow of this name use the Labels layers of `vectors`, or else remove them.
+
+    Any that the user has renamed are left alone.
+    """
     for role, layer in labels_of(viewer, vectors).items():
-        if layer.name == role_name(role, vectors.name):
+        if layer.name != role_name(role, vectors.name):
+            continue
+        if _is_as_shown(layer) and role != MARKS and role_name(role, name) not in viewer.layers:
+            hand_over(layer, role_name(role, name))
+        else:
             viewer.layers.remove(layer)
 
 

@@ -45,20 +45,27 @@ class Rims:
         if (viewer := self._viewer()) is None:
             return
         layers = viewer.layers
-        for gone in self._rims.keys() - layers:
-            if (rims := self._rims.pop(gone)) in layers:
+        # Rims go with their layer, or when it is hidden. Another layer takes them if it can, since
+        # napari is slow to add and to remove one.
+        spare = [
+            self._rims.pop(layer)
+            for layer, rims in list(self._rims.items())
+            if layer not in layers or (rims in layers and rims.visible and not layer.visible)
+        ]
+        spare = [rims for rims in spare if rims in layers]
+        with keeping_selection(viewer):
+            for layer in [one for one in layers if isinstance(one, Vectors)]:
+                if RIMS_KEY in layer.metadata or not (FlowRecord.of(layer) or is_derived(layer)):
+                    continue
+                layer.events.connect(self._update_soon)
+                layer.events.units.connect(self._on_units)
+                if layer not in self._rims and layer.visible and len(layer.data):
+                    fits = spare and spare[-1].ndim == layer.ndim and spare[-1].visible
+                    self._rims[layer] = (
+                        spare.pop() if fits else viewer.add_layer(_empty_rims(layer))
+                    )
+            for rims in spare:
                 layers.remove(rims)
-        for layer in [one for one in layers if isinstance(one, Vectors)]:
-            if RIMS_KEY in layer.metadata or not (FlowRecord.of(layer) or is_derived(layer)):
-                continue
-            layer.events.connect(self._update_soon)
-            layer.events.units.connect(self._on_units)
-            rims = self._rims.get(layer)
-            with keeping_selection(viewer):
-                if rims is None and layer.visible and len(layer.data):
-                    self._rims[layer] = viewer.add_layer(_empty_rims(layer))
-                elif rims is not None and rims in layers and rims.visible and not layer.visible:
-                    layers.remove(self._rims.pop(layer))
         can_overlay = viewer.dims.ndisplay == 2 and not viewer.canvas.grid.enabled
         for layer, rims in self._rims.items():
             if rims in layers:

@@ -18,7 +18,7 @@ from ...io.flows import TABLE_SUFFIXES
 from ...measure.relax import relax_flow
 from ..files import layer_name, on_its_image
 from ..layer_flow import LayerFlow
-from ..layers.outputs import flow_layers, relaxed_name, remove_labels
+from ..layers.outputs import flow_layers, hand_over_labels, relaxed_name
 from ..layers.placement import Viewport
 from ..layers.record import FlowRecord
 from ..qt.charts import Chart, ConvergencePlot
@@ -92,9 +92,9 @@ class RelaxFlow(Panel):
             return Result.of(flow, relaxed_name(source.name), viewport, patches)
 
         def done(result: Result) -> None:
+            hand_over_labels(self.viewer, layer, relaxed_name(source.name))
             self.viewer.layers.selection.active = self.result.present(result)
             layer.visible = False
-            remove_labels(self.viewer, layer)  # the relaxed flow's take their place
             self._plot()
             if result.is_empty:
                 self.runner.message.say(
