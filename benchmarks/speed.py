@@ -74,7 +74,7 @@ def peers():
 def calls(size, folder):
     image, (colour, pixels) = fibres(size), tiles(size)
     flow, patch = tf.estimate_flow(image), tf.Patch(pixels)
-    relaxed = tf.relax_flow(flow)
+    relaxed, matched = tf.relax_flow(flow), tf.estimate_flow(colour, patch)
     rows, cols = np.indices(image.shape) * 32 // size
     labels = 1 + 32 * rows + cols
     shaded = enlarged(samples.shaded_object().image, size)
@@ -98,6 +98,8 @@ def calls(size, folder):
         "`find_regions`": lambda: tf.find_regions(relaxed),
         "`trace_streamlines`": lambda: tf.trace_streamlines(relaxed),
         "`synthesize`": lambda: tf.synthesize(patch, relaxed),
+        "`flatten`": lambda: tf.flatten(colour, matched),
+        "`retexture`": lambda: tf.retexture(colour, matched, patch),
         "`colour_survey`": lambda: colour_survey(relaxed, image),
         "`save_overlay`": lambda: save_overlay(folder / "overlay.png", relaxed, image),
     }

@@ -32,6 +32,10 @@ class Window:
     def __init__(self):
         self.viewer = napari.Viewer()
         self.viewer.window.resize(1440, 820)
+        spin(1)
+        start = time.perf_counter()
+        self.viewer.window.add_plugin_dock_widget(PLUGIN, "Estimate flow", tabify=True)
+        self.first_panel_seconds = time.perf_counter() - start
         self.docked = dock_panels(self.viewer)
         self.docked["Flatten and retexture"] = self.viewer.window.add_plugin_dock_widget(
             PLUGIN, "Flatten and retexture"
@@ -151,6 +155,7 @@ def rows(window, size):
 
 def main():
     window = Window()
+    print(f"The first panel opens in {window.first_panel_seconds:.2f} s.")
     for size in SIZES:
         header = [f"{size} x {size}", "to screen, s", "over the API, s", "stall, s", "Cancel, s"]
         print_table(header, rows(window, size))
