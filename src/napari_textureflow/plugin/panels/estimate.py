@@ -231,22 +231,18 @@ class EstimateFlow(Panel):
         try:
             self._require_planes("Live")
             textures, settings = self._textures(), self.settings.settings
-            estimation = middle = self._estimation()
-            if math.prod(estimation.shape) > self._live.quick_pixels:
-                viewport = Viewport.of(self.viewer)
-                middle = estimation.in_view(viewport, self._live.quick_pixels)
-                estimation = estimation.in_view(viewport, PREVIEW_PIXELS)
+            stages = self._live.stages(self._estimation(), Viewport.of(self.viewer))
         except ValueError as error:
             self._previewed = None
             self.runner.cancel()
             self.runner.message.say(explain(error), warning=True)
             return
+        estimation = stages[-1]
         inputs = tuple(id(box.layer) for box in (self.image, self.patches, self.mask_box))
         drawn = [texture.key for texture in textures]
         key = inputs, drawn, settings, estimation.frames, estimation.box, estimation.calibration
         if edited or key != self._previewed:
             self._previewed = key
-            stages = [estimation] if middle.box == estimation.box else [middle, estimation]
             self._start(stages, textures, is_preview=True)
 
     def _require_planes(self, what: str) -> None:

@@ -1,10 +1,12 @@
 """Live previews: when to make one, and how much of it to show first."""
 
+import math
 from collections.abc import Callable
 
-from ..layers.placement import TRANSFORM_EVENTS
+from ..layers.placement import TRANSFORM_EVENTS, Viewport
 from ..qt.widgets import debounced
 from .base import Panel
+from .estimation import Estimation
 from .layer_boxes import LayerBox
 
 #: How long the mouse must rest before a preview starts.
@@ -45,6 +47,15 @@ class LivePreview:
     def quick_pixels(self) -> int:
         """How many pixels can be measured without the user waiting."""
         return self._budgets[self._patches.layer is not None]
+
+    def stages(self, whole: Estimation, viewport: Viewport) -> list[Estimation]:
+        """What to measure in turn: a small image whole, or else the view, after its middle."""
+        if math.prod(whole.shape) <= self.quick_pixels:
+            return [whole]
+        view = whole.in_view(viewport, PREVIEW_PIXELS)
+        if math.prod(view.box_shape) <= 2 * self.quick_pixels:  # its middle would save little
+            return [view]
+        return [whole.in_view(viewport, self.quick_pixels), view]
 
     def switch(self, on: bool) -> None:
         """Start, with an update, or stop."""
