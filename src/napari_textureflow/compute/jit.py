@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+#: Kernels pass constants as ``np.int64(0)``: numba would compile anew for each plain literal.
+Index = int | np.int64
 
 # Every fast-math flag but the two that assume NaN and infinity away: NaN means "no flow".
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
 }
@@ -38,7 +42,7 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a small function for kernels alone to call."""
-    no_wrappers: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    no_wrappers: dict[str, Any] = {"no_cpython_wrapper": True}
     return cast(Function, numba.njit(forceinline=True, **no_wrappers, **_OPTIONS)(function))
 
 
