@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 
-from napari_textureflow.compute.parallel import elementwise, in_bands, parallel_map
+from napari_textureflow.compute.parallel import THREADS, elementwise, in_bands, parallel_map
 
 
 def test_nested_work_keeps_its_order_and_reports_in_the_calling_thread():
@@ -19,6 +19,20 @@ def test_nested_work_keeps_its_order_and_reports_in_the_calling_thread():
     )
     assert sums == [sum(range(count)) for count in range(50)]
     assert reporters == {threading.get_ident()}
+
+
+@pytest.mark.skipif(THREADS < 2, reason="It needs a second core.")
+def test_an_inner_loop_takes_a_core_that_falls_idle():
+    threads = set()
+
+    def step(_):
+        threads.add(threading.get_ident())
+        time.sleep(0.001 if len(threads) == 1 else 0)
+
+    for counts in ([3000, 0], [0, 3000]):
+        threads.clear()
+        parallel_map(lambda count: parallel_map(step, range(count)), counts)
+        assert len(threads) > 1
 
 
 @pytest.mark.parametrize("failing", [0, 1, 2, 3])
