@@ -13,7 +13,7 @@ def compile_kernels() -> None:
     patch = tf.Patch(stripes[:40, :40])
     tf.flatten(stripes, tf.estimate_flow(stripes, patch))
     flow = tf.relax_flow(flow)
-    flow.dense()
+    dict(flow.dense().fields)
     tf.summarize(flow, by="family")
     tf.trace_streamlines(flow)
     tf.synthesize(patch, flow)

@@ -1,3 +1,5 @@
+import pickle
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -57,3 +59,21 @@ def test_lazy_frames_in_tiles_match(monkeypatch):
     assert lazy.dense().is_lazy
     for name, values in lazy.dense().compute().frame(1).fields.items():
         np.testing.assert_array_equal(values, flow.frame(1).dense().fields[name])
+
+
+def test_a_field_is_interpolated_once_and_only_when_it_is_read(monkeypatch):
+    made, interpolate = [], dense.interpolate
+    monkeypatch.setattr(dense, "interpolate", lambda *a: (made.extend(a[-1]), interpolate(*a)))
+    found = tf.Flow.from_angles([[10.0, 20.0]], step=4).dense()
+    assert "signal" in found.fields
+    assert "width" not in found.fields
+    assert np.shares_memory(found.confidence, found.confidence)
+    assert made == ["confidence"]
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(found)).angle, found.angle)
+
+
+def test_fields_in_double_precision_are_interpolated_too():
+    flow = tf.Flow.from_angles([[10.0, 20.0]], step=4)
+    double = flow.replace(fields={name: one.astype(float) for name, one in flow.fields.items()})
+    for name, values in double.dense().fields.items():
+        np.testing.assert_array_equal(values, flow.dense().fields[name])

@@ -46,7 +46,7 @@ class TiledJob:
         else:
             return in_memory(self._graph(inputs), progress)
         progress(1.0)
-        return _without_empty_directions(fields)
+        return without_empty_directions(fields)
 
     def run_tile(self, tile: Tile, inputs: Mapping[str, Array], progress: Progress) -> Fields:
         """The padded result of one tile, from inputs in memory."""
@@ -161,10 +161,10 @@ def in_memory(fields: Mapping[str, AnyArray], progress: Progress) -> Fields:
     # Twice: Dask holds every block while it joins them.
     require_memory(2 * sum(values.nbytes for values in fields.values()))
     (computed,) = run_graph(dict(fields), progress=progress)
-    return _without_empty_directions(computed)
+    return without_empty_directions(computed)
 
 
-def _without_empty_directions(fields: Fields) -> Fields:
+def without_empty_directions(fields: Fields) -> Fields:
     """Drop the weaker ranks of direction that no point has."""
     further = fields["angle"][1:]
     axes = tuple(range(1, further.ndim))
