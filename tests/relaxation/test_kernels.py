@@ -29,6 +29,12 @@ from napari_textureflow.engine.relaxation.slots import Directions, Slots
 AXIAL = LabelSpace.of(180, (1, 1))
 
 
+def table_by_place(labels):
+    """The compatibilities, with the neighbour's row and column as their first axes."""
+    table, s_max = compatibilities(labels)
+    return table.transpose(2, 3, 0, 1, 4), s_max
+
+
 def full(shape, directions=1):
     return Slots.counted(np.full(shape, directions, np.uint8))
 
@@ -50,7 +56,7 @@ def random_network(labels, shape):
 
 def naive_supports(labels, nodes, shape):
     """For each slot and curvature class, as a share of s_max."""
-    table, s_max = compatibilities(labels)
+    table, s_max = table_by_place(labels)
     orientation, curvature, level = (as_planes(nodes[name], shape) for name in nodes.dtype.names)
     planes = orientation, curvature, level / network.LEVELS
     return np.array(
@@ -91,7 +97,7 @@ def test_supports_left_out_of_date_change_no_decision():
 
 @pytest.mark.parametrize("curvature", [0, 1, 0 + 2j, -1 + 1j])
 def test_compatibilities_peak_on_the_right_helicoid(curvature):
-    table, s_max = compatibilities(AXIAL)
+    table, s_max = table_by_place(AXIAL)
     own = CURVATURES.tolist().index(curvature)
     gradient = AXIAL.gradients[own]
     for y, x in [(0, 1), (2, 1), (-2, 2), (-3, 0), (1, -2)]:
@@ -102,7 +108,7 @@ def test_compatibilities_peak_on_the_right_helicoid(curvature):
 
 
 def test_excitation_has_an_inhibitory_surround_and_nothing_beyond():
-    profile = compatibilities(AXIAL)[0][4, 5, 0, :, 0]
+    profile = table_by_place(AXIAL)[0][4, 5, 0, :, 0]
     assert (profile[[-2, -1, 0, 1, 2]] > 0).all()
     assert (profile[[-6, -5, 5, 6]] < 0).all()
     assert not profile[10:-10].any()

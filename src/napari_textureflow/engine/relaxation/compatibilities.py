@@ -12,6 +12,7 @@ from typing import Self
 
 import numpy as np
 
+from ...compute.simd import aligned
 from ...core import angles
 from ...core.arrays import Array
 from . import simd
@@ -106,8 +107,8 @@ class LabelSpace:
 def compatibilities(labels: LabelSpace) -> tuple[Array, float]:
     """The table of r_ij, as int16, and the support s_max that a whole flow gives with it.
 
-    Its axes are the neighbour's row and column, the neighbour's curvature class, its orientation
-    class less the node's, and the node's own curvature class.
+    Its axes are the neighbour's curvature class, its orientation class less the node's, its row
+    and column, and the node's own curvature class. So a smooth flow reads adjacent entries.
     """
     steps = np.arange(-int(RADIUS), int(RADIUS) + 1)
     distance = np.hypot(steps[:, None], steps)
@@ -117,8 +118,9 @@ def compatibilities(labels: LabelSpace) -> tuple[Array, float]:
     # Each curvature class has its own s_max (figure 10A); scale them to one.
     sampled /= sampled[:, :ANY_CURVATURE].max(axis=(1, 2)).sum(axis=0)
     s_max = MAX_COMPATIBILITY / float(sampled.max())
-    table = np.zeros((*connected.shape, *sampled.shape[1:3], simd.WIDTH), np.int16)
-    table[connected, ..., : len(CURVATURES)] = np.rint(sampled * s_max)
+    table = aligned(*sampled.shape[1:3], *connected.shape, simd.WIDTH, dtype=np.int16)
+    table[:] = 0
+    table[:, :, connected, : len(CURVATURES)] = np.moveaxis(np.rint(sampled * s_max), 0, 2)
     # Spare elements of the SIMD vector repeat the first class, which wins the tie.
     table[..., len(CURVATURES) :] = table[..., :1]
     return table, s_max

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...compute.jit import kernel
 from ...compute.parallel import in_bands
+from ...compute.simd import LANES, load, store, zeros
 from ...core.arrays import Array, Floats
 
 
@@ -19,9 +20,11 @@ def half_widths(radius: float) -> Array:
 def disc_sum(plane: Array, radius: float) -> Floats:
     """The sum over a disc around each point. Beyond the border there is nothing."""
     widths = half_widths(radius)
-    padded = np.pad(plane.astype(np.float32, copy=False), int(radius))
-    sums = np.zeros(plane.shape, np.float32)
-    in_bands(partial(_add_disc, padded, widths, sums), len(sums))
+    rim, (rows, cols) = int(radius), plane.shape
+    padded = np.zeros((rows + 2 * rim, cols + 2 * rim), np.float32)
+    padded[rim : rim + rows, rim : rim + cols] = plane
+    sums = np.empty(plane.shape, np.float32)
+    in_bands(partial(_add_disc, padded, widths, sums), len(sums), values=len(widths) * sums.size)
     return sums
 
 
@@ -35,9 +38,11 @@ def closing(region: Array, radius: float) -> Array:
 def _add_disc(padded: Floats, widths: Array, sums: Floats, start: int, stop: int) -> None:
     radius = len(widths) // 2
     for row in range(start, stop):
-        target = sums[row]
-        for down, width in enumerate(widths):
-            for across in range(radius - width, radius + width + 1):
-                source = padded[row + down, across:]
-                for col in range(len(target)):
-                    target[col] += source[col]
+        for col in range(0, sums.shape[1], LANES):
+            total = zeros()
+            for down, width in enumerate(widths):
+                line = zeros()
+                for across in range(radius - width, radius + width + 1):
+                    line += load(padded, (row + down, col + across))
+                total += line
+            store(sums, (row, col), total)

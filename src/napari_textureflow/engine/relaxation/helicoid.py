@@ -5,32 +5,29 @@ fitted by Gauss-Newton steps, with weights that reject the measurements of other
 """
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...compute.jit import inline, kernel
 from ...compute.parallel import in_bands
-from ...compute.regression import PlaneSums, biweight, fit_plane
-from ...compute.turns import shortest_turn
-from ...core.arrays import Floats
-from ...core.fields import MAX_DIRECTIONS
+from ...compute.regression import PlaneSums, fit_plane
+from ...compute.simd import LANES, Vector, anywhere, load, load_whole, store, where, zeros
+from ...compute.simd_math import atan2, shortest_turn
+from ...core.arrays import Array, Floats
 from ...core.progress import Progress
 from .compatibilities import LabelSpace
-from .slots import Slots, slots_near
+from .slots import Slots
 
 #: The farthest that a fit looks, in lattice points.
 MAX_REACH = 7.5
 #: A fit looks farther until this many measurements lie on it.
 _LEAST_INLIERS = 5
-_RIDGE = np.float32(0.004)
+_RIDGE = 0.004
 #: A measurement this far from the helicoid does not count.
 _TOLERANCE = math.radians(40)
-_BATCH = 16
 
-f32 = np.float32
-_Helicoid = tuple[f32, f32, f32]
+_Helicoid = tuple[Vector, Vector, Vector]
 
 
 class Helicoids(NamedTuple):
@@ -60,19 +57,10 @@ class Windows(NamedTuple):
 class _Scales(NamedTuple):
     """The period, the distances between rows and between columns, and the largest residual."""
 
-    period: np.float32
-    down: np.float32
-    across: np.float32
-    angle_tolerance: np.float32
-
-
-class _Problem(NamedTuple):
-    """What the fit of any slot reads."""
-
-    slots: Slots
-    scales: _Scales
-    initial: Helicoids
-    observed: Observations
+    period: float
+    down: float
+    across: float
+    angle_tolerance: float
 
 
 def fit_helicoids(
@@ -89,108 +77,138 @@ def fit_helicoids(
     helicoid has the same curvatures.
     """
     fitted = Helicoids(*(np.empty_like(values) for values in initial))
-    scales = _Scales(*map(f32, (labels.period, *labels.pitch, _TOLERANCE * labels.shrink)))
-    fit = partial(_fit_rows, _Problem(slots, scales, initial, observed), windows, fitted)
-    in_bands(fit, len(slots.first), progress, most=slots.band_rows)
+    scales = _Scales(labels.period, labels.pitch[0], labels.pitch[1], _TOLERANCE * labels.shrink)
+    (rows, cols), columns = slots.shape, (*initial, *observed, *windows)
+
+    def fit(start: int, stop: int) -> None:
+        low, high = max(start - _RIM, 0), min(stop + _RIM, rows)
+        ranks = np.diff(slots.first[low:high]).max()
+        shape = ranks, stop - start + 2 * _RIM, cols + 2 * _RIM + LANES
+        planes, out = (
+            np.zeros((len(columns), *shape), np.float32),
+            np.empty((3, *shape), np.float32),
+        )
+        for plane, values in zip(planes, columns, strict=True):
+            _exchange(slots.first, values, plane, start - _RIM, low, high, True)
+        _fit_rows(planes, planes[_WEIGHT].any(axis=2), scales, out)
+        for plane, values in zip(out, fitted, strict=True):
+            _exchange(slots.first, values, plane, start - _RIM, start, stop, False)
+
+    in_bands(fit, rows, progress, most=2 * slots.band_rows, values=64 * len(slots.point))
     return fitted
 
 
-# The rows of the scratch array into which a slot's neighbours are gathered.
-_X, _Y, _WEIGHT, _MEASURED, _GRADIENT_X, _GRADIENT_Y = range(6)
-_CAPACITY = MAX_DIRECTIONS * (2 * int(MAX_REACH) + 1) ** 2 + _BATCH
+# Slots are fitted 16 points at a time, from planes ``(quantities, ranks, rows, cols)`` with a rim.
+_ANGLE, _GRADIENT_X, _GRADIENT_Y, _MEASURED, _WEIGHT, _REACH, _KINK = range(7)
+_RIM = int(MAX_REACH)
+_DISC = range(-_RIM, _RIM + 1)
+#: The points that a window can hold, nearest first: how far up and right, and the squared distance.
+_OFFSETS = np.array(
+    sorted(((y, x, y * y + x * x) for y in _DISC for x in _DISC), key=lambda at: at[2])
+)
 
 
 @kernel
-def _fit_rows(
-    problem: _Problem, windows: Windows, fitted: Helicoids, start: int, stop: int
+def _exchange(
+    first: Array, values: Floats, planes: Floats, top: int, start: int, stop: int, spread: bool
 ) -> None:
-    """Take two steps for each slot of some rows. The first widens its window if it must."""
-    first, scales, initial = problem.slots.first, problem.scales, problem.initial
-    near = np.zeros((6, _CAPACITY), f32)
+    """Copy some rows' slots to `planes`, one for each rank, whose first row is `top`; or back."""
     for row in range(start, stop):
-        for slot in range(first[row, 0], first[row, -1]):
-            reach, kink = windows.reach[slot], windows.kink[slot]
-            guess = initial.angle[slot], initial.gradient_x[slot], initial.gradient_y[slot]
-            while True:
-                count = _gather(problem, row, slot, reach, near)
-                helicoid, inliers = _gauss_newton(near, count, scales, kink, guess)
-                if inliers >= _LEAST_INLIERS or reach >= MAX_REACH:
-                    break
-                reach = min(reach + f32(1), f32(MAX_REACH))
-            helicoid = _gauss_newton(near, count, scales, kink, helicoid)[0]
-            fitted.angle[slot], fitted.gradient_x[slot], fitted.gradient_y[slot] = helicoid
+        for col in range(first.shape[1] - 1):
+            slot = first[row, col]
+            while slot < first[row, col + 1]:
+                at = np.uintp(slot - first[row, col]), np.uintp(row - top), np.uintp(col + _RIM)
+                if spread:
+                    planes[at] = values[np.uintp(slot)]
+                else:
+                    values[np.uintp(slot)] = planes[at]
+                slot += 1
 
 
-@inline
-def _gather(problem: _Problem, row: int, slot: int, reach: np.float32, near: Floats) -> int:
-    """Copy the measurements within `reach` of a slot to `near`, and count them."""
-    (first, _, columns), scales, initial, observed = problem
-    col, count = columns[slot], np.uintp(0)
-    falloff = f32(1) / (reach * reach)
-    for other_row in range(max(row - int(reach), 0), min(row + int(reach) + 1, len(first))):
-        up = f32(row - other_row)
-        low, high = slots_near(first, other_row, col, int(math.sqrt(reach * reach - up * up)))
-        for other in range(low, high):
-            right = f32(columns[other] - col)
-            weight = observed.weight[other] * (f32(1) - (right * right + up * up) * falloff)
-            near[_X, count], near[_Y, count] = right * scales.across, up * scales.down
-            near[_WEIGHT, count], near[_MEASURED, count] = weight, observed.angle[other]
-            near[_GRADIENT_X, count] = initial.gradient_x[other]
-            near[_GRADIENT_Y, count] = initial.gradient_y[other]
-            count += np.uintp(weight > 0)
-    # Whole batches, so that the fit's loop never leaves its vector form.
-    padded = -(-np.intp(count) // _BATCH) * _BATCH
-    for index in range(np.intp(count), padded):
-        near[_WEIGHT, index] = 0
-    return int(padded)
+@kernel
+def _fit_rows(planes: Floats, measured: Array, scales: _Scales, out: Floats) -> None:
+    """Take two steps for each slot. The first widens its window if it must.
+
+    `measured` says whether each rank has any weight in each row.
+    """
+    _, ranks, height, width = planes.shape
+    for rank in range(ranks):
+        for row in range(_RIM, height - _RIM):
+            for col in range(_RIM, width - _RIM - LANES, LANES):
+                at = rank, row, col
+                reach = load(planes, (_REACH, *at))
+                if not anywhere(reach > 0.0):
+                    continue
+                guess = (
+                    load(planes, (_ANGLE, *at)),
+                    load(planes, (_GRADIENT_X, *at)),
+                    load(planes, (_GRADIENT_Y, *at)),
+                )
+                steps = 0
+                while steps < 2:
+                    helicoid, inliers = _gauss_newton(planes, measured, scales, at, reach, guess)
+                    few = (inliers < _LEAST_INLIERS) & (reach > 0.0) & (reach < MAX_REACH)
+                    if steps == 0 and anywhere(few):
+                        reach = where(few, min(reach + 1.0, MAX_REACH), reach)
+                    else:
+                        guess, steps = helicoid, steps + 1
+                for k in range(3):
+                    store(out, (k, *at), guess[k])
 
 
 @inline
 def _gauss_newton(
-    near: Floats, count: int, scales: _Scales, kink: f32, helicoid: _Helicoid
-) -> tuple[_Helicoid, f32]:
+    planes: Floats,
+    measured: Array,
+    scales: _Scales,
+    at: tuple[int, int, int],
+    reach: Vector,
+    helicoid: _Helicoid,
+) -> tuple[_Helicoid, Vector]:
     """One step of reweighted least squares, and how many measurements had a part in it."""
-    angle, gradient_x, gradient_y = helicoid
-    inliers = w = wu = wv = wuu = wuv = wvv = wr = wur = wvr = f32(0)
-    for index in range(count):
-        x, y = near[_X, index], near[_Y, index]
-        # The helicoid turns by the argument of real + i imag.
-        real, imag = f32(1) + gradient_y * x - gradient_x * y, gradient_x * x + gradient_y * y
-        inverse = f32(1) / max(real * real + imag * imag, f32(0.1))
-        predicted = angle + _atan2(imag, real)
-        residual = shortest_turn(near[_MEASURED, index], predicted, scales.period)
-        kink_x = (gradient_x * real - gradient_y * imag) * inverse - near[_GRADIENT_X, index]
-        kink_y = (gradient_y * real + gradient_x * imag) * inverse - near[_GRADIENT_Y, index]
-        bent = (kink_x * kink_x + kink_y * kink_y) / (kink * kink)
-        weight = (
-            near[_WEIGHT, index]
-            * biweight(residual, scales.angle_tolerance)
-            / (f32(1) + bent * bent)
-        )
-        inliers += f32(weight > 0)
-        # The derivatives of the turn by the two parts of the gradient.
-        u, v = (x * real + y * imag) * inverse, (y * real - x * imag) * inverse
-        w, wu, wv = w + weight, wu + weight * u, wv + weight * v
-        wuu, wuv, wvv = wuu + weight * u * u, wuv + weight * u * v, wvv + weight * v * v
-        residual *= weight
-        wr, wur, wvr = wr + residual, wur + residual * u, wvr + residual * v
-    if w < 1e-4:
-        return helicoid, inliers
+    (_, row, col), (angle, gradient_x, gradient_y) = at, helicoid
+    falloff, sharpness = 1.0 / reach**2, 1.0 / load(planes, (_KINK, *at)) ** 2
+    inliers = w = wu = wv = wuu = wuv = wvv = wr = wur = wvr = zeros()
+    for k in range(len(_OFFSETS)):
+        up, right, nearness = _OFFSETS[k, 0], _OFFSETS[k, 1], 1.0 - _OFFSETS[k, 2] * falloff
+        if not anywhere(nearness > 0.0):
+            break
+        for rank in range(len(measured)):
+            other = rank, row - up, col + right
+            if not measured[rank, row - up]:
+                continue
+            weight = load_whole(planes, (_WEIGHT, *other)) * max(0.0, nearness)
+            if not anywhere(weight > 0.0):
+                continue
+            x, y = right * scales.across, up * scales.down
+            # The helicoid turns by the argument of real + i imag.
+            real, imag = 1.0 + gradient_y * x - gradient_x * y, gradient_x * x + gradient_y * y
+            inverse = 1.0 / max(real * real + imag * imag, 0.1)
+            predicted = angle + atan2(imag, real)
+            residual = shortest_turn(
+                load_whole(planes, (_MEASURED, *other)), predicted, scales.period
+            )
+            kink_x = (gradient_x * real - gradient_y * imag) * inverse
+            kink_y = (gradient_y * real + gradient_x * imag) * inverse
+            kink_x -= load_whole(planes, (_GRADIENT_X, *other))
+            kink_y -= load_whole(planes, (_GRADIENT_Y, *other))
+            bent = (kink_x * kink_x + kink_y * kink_y) * sharpness
+            biweight = max(0.0, 1.0 - (residual / scales.angle_tolerance) ** 2) ** 2
+            weight *= biweight / (1.0 + bent * bent)
+            inliers += where(weight > 0.0, 1.0, 0.0)
+            # The derivatives of the turn by the two parts of the gradient.
+            u, v = (x * real + y * imag) * inverse, (y * real - x * imag) * inverse
+            w, wu, wv = w + weight, wu + weight * u, wv + weight * v
+            wuu, wuv, wvv = wuu + weight * u * u, wuv + weight * u * v, wvv + weight * v * v
+            residual *= weight
+            wr, wur, wvr = wr + residual, wur + residual * u, wvr + residual * v
 
     # The ridge acts on the whole gradient, not on its change: it flattens what the measurements
     # leave open, as across a line.
     wur, wvr = wur - w * _RIDGE * gradient_x, wvr - w * _RIDGE * gradient_y
     step = fit_plane(PlaneSums(w, wv, wu, wvv, wuv, wuu, wr, wvr, wur), _RIDGE)
-    return (angle + step.value, gradient_x + step.slope_x, gradient_y + step.slope_y), inliers
-
-
-@inline
-def _atan2(y: f32, x: f32) -> f32:
-    """Within 1e-5 radians (Abramowitz and Stegun 4.4.47). The library's does not vectorise."""
-    ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), f32(1e-12))
-    square = ratio * ratio
-    series = f32(0.1801410) + square * (f32(-0.0851330) + square * f32(0.0208351))
-    turn = ratio * (f32(0.9998660) + square * (f32(-0.3302995) + square * series))
-    turn = f32(math.pi / 2) - turn if abs(y) > abs(x) else turn
-    turn = f32(math.pi) - turn if x < 0 else turn
-    return -turn if y < 0 else turn
+    return (
+        angle + where(w > 1e-4, step.value, 0.0),
+        gradient_x + where(w > 1e-4, step.slope_x, 0.0),
+        gradient_y + where(w > 1e-4, step.slope_y, 0.0),
+    ), inliers

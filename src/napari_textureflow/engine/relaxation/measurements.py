@@ -53,7 +53,7 @@ class Measurements:
         found, turn = np.empty_like(slots.point), np.empty_like(angle)
         measured, wanted = Directions(self.slots, self.angle), Directions(slots, angle)
         search = partial(_nearest, measured, wanted, np.float32(period), found, turn)
-        in_bands(search, len(slots.first), most=slots.band_rows)
+        in_bands(search, len(slots.first), values=8 * len(angle))
         return found, turn
 
 

@@ -45,7 +45,8 @@ def mean_of_neighbours(
         farthest, np.float32(tolerance * labels.shrink), np.float32(labels.period)
     )
     average = partial(_average, flows, near, values, weights, wanted, means)
-    in_bands(average, len(flows.slots.first), progress, most=flows.slots.band_rows)
+    work = 16 * int(np.count_nonzero(wanted))
+    in_bands(average, len(flows.slots.first), progress, most=flows.slots.band_rows, values=work)
     return means
 
 

@@ -36,6 +36,7 @@ CONVERGED = 1e-6
 #: What neighbours read of a slot: its two classes, and its confidence in `LEVELS`.
 NODE = np.dtype([("orientation", "u1"), ("curvature", "u1"), ("level", "u2")], align=True)
 _REACH = int(RADIUS)
+_NEIGHBOURS = int((2 * half_widths(RADIUS) + 1).sum()) - 1
 
 
 class State(NamedTuple):
@@ -104,8 +105,7 @@ class _Buffers(NamedTuple):
 
 def expected_context(measured: Array) -> Floats:
     """The share of each point's neighbourhood that could support it. s_max shrinks with it."""
-    whole = int((2 * half_widths(RADIUS) + 1).sum()) - 1
-    share = (disc_sum(measured, RADIUS) - measured) / np.float32(whole)
+    share = (disc_sum(measured, RADIUS) - measured) / np.float32(_NEIGHBOURS)
     context: Array = LEAST_CONTEXT + (1 - LEAST_CONTEXT) * share
     return context
 
@@ -138,7 +138,8 @@ def converge(
         # Most slots are soon at rest, so most of the work comes early.
         stage = part(progress, 1 - 0.8**iteration, 1 - 0.8 ** (iteration + 1))
         update = partial(_update, rule, slots, context, state, buffers, totals)
-        in_bands(update, rows, stage, most=slots.band_rows)
+        work = len(state.nodes) * (_NEIGHBOURS if iteration < 2 and not fill else 4)
+        in_bands(update, rows, stage, most=slots.band_rows, values=work)
         buffers = buffers.swapped()
         consistency, change = totals.sum(axis=0)
         on_iteration(consistency)
@@ -247,7 +248,7 @@ def _choose(
         return int(simd.element(sums, chosen.curvature))
 
     best, candidates = 0, _candidates(rule, first, nodes, next_nodes, row, col, slot)
-    for orientation in range(rule.table.shape[3] if candidates else 0):
+    for orientation in range(rule.table.shape[1] if candidates else 0):
         if candidates >> orientation & 1:
             sums = _supports(rule, first, columns, nodes, row, col, orientation)
             curvature = simd.argmax(sums)
@@ -262,7 +263,7 @@ def _supports(
     rule: _Rule, first: Array, columns: Array, nodes: Array, row: int, col: int, orientation: int
 ) -> simd.Vector:
     """Equation 7 for every curvature class at one position and orientation."""
-    orientations = rule.table.shape[3]
+    orientations = rule.table.shape[1]
     sums = simd.zeros()
     for other_row in range(max(row - _REACH, 0), min(row + _REACH + 1, len(first))):
         down = np.uintp(other_row - row + _REACH)
@@ -271,7 +272,7 @@ def _supports(
             node = nodes[other]
             offset = np.intp(down) * (2 * _REACH + 1) + columns[other] - col + _REACH
             turn = (np.intp(node.orientation) - orientation) & (orientations - 1)
-            entry = (offset * (ANY_CURVATURE + 1) + node.curvature) * orientations + turn
+            entry = (node.curvature * orientations + turn) * (2 * _REACH + 1) ** 2 + offset
             sums = simd.add_row(sums, rule.table, entry, node.level)
     return sums
 
@@ -292,5 +293,5 @@ def _candidates(
         node = next_nodes[other] if other < slot else nodes[other]
         if node.level > 0:
             for turn in range(-SAME_FLOW_CLASSES, SAME_FLOW_CLASSES + 1):
-                candidates &= ~(1 << ((node.orientation + turn) & (rule.table.shape[3] - 1)))
+                candidates &= ~(1 << ((node.orientation + turn) & (rule.table.shape[1] - 1)))
     return candidates
