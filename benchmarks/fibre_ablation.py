@@ -121,6 +121,16 @@ def band_with(**changes):
     return patch.object(fibres, "filter_band", changed)
 
 
+def without_swell(band):
+    return np.concatenate([band.around[:2], 0 * band.around[2:]])
+
+
+def without_bends(band):
+    """The noise around each cell is taken to be the cell's own."""
+    weight, _, *harmonics = band.around
+    return np.stack([weight, weight * (np.log(band.noise[0]) - np.euler_gamma), *harmonics])
+
+
 def alone():
     original = fibres.find_elements
     return patch.object(
@@ -150,8 +160,8 @@ WITHOUT = {
     "The floor of rounding": patch.object(marks, "_COARSEST_ROUNDING", 0.0),
     "Clipping of dirt": patch.object(marks, "_DIRT", 0.0),
     "The test for edges": band_with(ground=lambda band: 0 * band.ground),
-    "The broad swell as noise": band_with(harmonics=lambda band: 0 * band.harmonics),
-    "The noise around a bend": band_with(noise_around=lambda band: band.noise),
+    "The broad swell as noise": band_with(around=without_swell),
+    "The noise around a bend": band_with(around=without_bends),
     "The structure tensor": band_with(tensor=lambda band: 0 * band.tensor),
     "Comparing adjacent sizes": alone(),
     "The false counts of noise": trusting(1),
@@ -160,8 +170,8 @@ WITHOUT = {
     "Filling in among fibres": patch.object(fibres, "_AMONG", np.inf),
     "Counted fibres as evidence": patch.object(fibres, "_CROSSED", np.inf),
     "The test for gaps": patch.object(fibres, "_GAP", 0.0),
-    "The plane fit": patch.object(directions.Windows, "_unbent", lambda _, phasors, *__: phasors),
-    "Narrowing the window": patch.object(directions, "_VOTE_VARIANCE", 1e6),
+    "The plane fit": patch.object(directions, "_turn_of_plane", lambda asked, *_: 0 * asked[:1]),
+    "Narrowing the window": patch.object(directions, "_move", lambda *_: None),
 }
 
 

@@ -25,20 +25,20 @@ import napari_textureflow as tf  # noqa: E402
 from napari_textureflow.compute import gaussian  # noqa: E402
 from napari_textureflow.compute.blas import serial_blas  # noqa: E402
 from napari_textureflow.engine import interpolation  # noqa: E402
-from napari_textureflow.engine.fibres import elements  # noqa: E402
+from napari_textureflow.engine.fibres import bank  # noqa: E402
 from napari_textureflow.engine.patch import fitting, scale_space, spectrum  # noqa: E402
 from napari_textureflow.engine.relaxation import helicoid, network  # noqa: E402
 
 OPERATIONS, BYTES = "Gop/s", "GB/s"
 
 
-def searched(band, finer, coarser, floor, start, stop):
-    return band.energy[:, start:stop].nbytes
+def transformed(*_):
+    cells = bank._BLOCK**2
+    return bank.DIRECTIONS * 5 * cells * np.log2(cells)  # the usual count, for each direction
 
 
-def pooling(planes, top, down, across, start, stop, out):
-    per_row = down.weights.shape[1] * planes.shape[2] + across.weights.size
-    return 2 * len(planes) * (stop - start) * per_row
+def pooling(planes, top, first_rows, down, first_cols, across, start, stop, line, *_):
+    return 2 * len(planes) * (stop - start) * (down.shape[1] * len(line) + across.size)
 
 
 def blur(planes, down, across, start, stop, out):
@@ -50,10 +50,9 @@ def support(rule, slots, context, state, buffers, totals, start, stop):
     return stale * 55 * 2 * 32  # neighbours, times a multiply and an add for each curvature
 
 
-def fit(problem, windows, fitted, start, stop):
-    first = problem.slots.first
-    reach = windows.reach[first[start, 0] : first[stop - 1, -1]]
-    return 2 * 75 * np.pi * float(reach @ reach)  # two steps, of 75 operations a neighbour
+def fit(planes, *_):
+    reach = planes[helicoid._REACH, :, helicoid._RIM : -helicoid._RIM]
+    return 2 * 75 * np.pi * float((reach**2).sum())  # two steps, of 75 operations a neighbour
 
 
 def planes(values, weights, window, *arrays):
@@ -63,8 +62,8 @@ def planes(values, weights, window, *arrays):
 
 #: What each does, where it is called from, its name, and its work.
 KERNELS = [
-    ("Line elements", elements, "_find", searched, BYTES),
-    ("Resampling", gaussian, "resample_rows", pooling, OPERATIONS),
+    ("Filters", bank, "_respond", transformed, OPERATIONS),
+    ("Resampling", gaussian, "_resample", pooling, OPERATIONS),
     ("Windows", gaussian, "_blur", blur, OPERATIONS),
     ("Support", network, "_update", support, OPERATIONS),
     ("Helicoid fit", helicoid, "_fit_rows", fit, OPERATIONS),
@@ -102,7 +101,7 @@ def widest_arithmetic(kernel):
 
 def rows(limit):
     def job():
-        tf.relax_flow(tf.estimate_flow(fibres(2048))).dense()
+        dict(tf.relax_flow(tf.estimate_flow(fibres(2048))).dense().fields)
         tf.estimate_flow(*tiles(1024))
 
     job()

@@ -48,6 +48,10 @@ def peers():
         gradient = orientationpy.computeGradient(image, mode="splines")
         orientationpy.computeOrientation(orientationpy.computeStructureTensor(gradient, WINDOW))
 
+    def at_pixels(flow):
+        dense = flow.dense()
+        return dense.angle, dense.confidence
+
     def with_structure_tensor(image):
         structure_tensor.eig_special_2d(structure_tensor.structure_tensor_2d(image, 1.0, WINDOW))
 
@@ -61,7 +65,8 @@ def peers():
 
     contenders = {
         "`estimate_flow`": tf.estimate_flow,
-        "estimate, relax, dense": lambda image: tf.relax_flow(tf.estimate_flow(image)).dense(),
+        "estimate, dense": lambda image: at_pixels(tf.estimate_flow(image)),
+        "estimate, relax, dense": lambda image: at_pixels(tf.relax_flow(tf.estimate_flow(image))),
         "DIPlib": with_diplib,
         "scikit-image": with_scikit_image,
         "structure-tensor": with_structure_tensor,
@@ -88,7 +93,7 @@ def calls(size, folder):
         ),
         "`choose_settings`, 20 images": lambda: tf.choose_settings([image] * 20),
         "`relax_flow`": lambda: tf.relax_flow(flow),
-        "`Flow.dense`": relaxed.dense,
+        "`Flow.dense`": lambda: dict(relaxed.dense().fields),
         "`summarize`": lambda: tf.summarize(relaxed),
         "`summarize`, 1,024 labels": lambda: tf.summarize(relaxed, labels),
         "`summarize`, by family": lambda: tf.summarize(relaxed, by="family"),

@@ -10,7 +10,6 @@ from scipy import ndimage
 from napari_textureflow.compute.gaussian import interpolate
 from napari_textureflow.compute.pyramid import anchored_grid
 from napari_textureflow.core.lattice import Lattice
-from napari_textureflow.core.progress import silent
 from napari_textureflow.engine.fibres import bank, directions, elements, histograms, tensor, widths
 
 NO_MARKS = elements.NoiseFloor(0.0, 0.0, 0.0)
@@ -21,7 +20,7 @@ def band_of(image, wavelength):
     octave = int(np.log2(wavelength / 4))
     levels = bank.pyramid_levels(image[None].astype(np.float32), centre, octave + 1)
     cells = anchored_grid(image.shape, centre, 2 * 2**octave)
-    return bank.filter_band(levels[octave], cells, wavelength, silent), levels
+    return bank.filter_band(levels[octave], cells, wavelength), levels
 
 
 @pytest.mark.parametrize("wavelength", [4, 8, 11])
@@ -36,8 +35,8 @@ def test_a_filter_is_one_product_of_spectra(wavelength, direction):
     gain *= np.sin(np.pi / 2 * np.clip((np.pi - pitch * np.hypot(down, right)) / 0.8, 0, 1)) ** 2
     band, _ = band_of(image, wavelength)
     at = np.ix_(*(axis[12:-12].astype(int) for axis in (band.cells.rows, band.cells.cols)))
-    expected = np.fft.ifft2(np.fft.fft2(image) * gain)[at]
-    found = band.responses[0, direction, 12:-12, 12:-12]
+    expected = abs(np.fft.ifft2(np.fft.fft2(image) * gain)[at])
+    found = np.sqrt(band.energy[12:-12, 12:-12, direction])
     # A level of the pyramid has only about the blur that it states.
     tolerance = 0.01 if pitch == 1 else 0.15
     assert np.linalg.norm(found - expected) < tolerance * np.linalg.norm(expected)
@@ -46,18 +45,22 @@ def test_a_filter_is_one_product_of_spectra(wavelength, direction):
 @pytest.mark.parametrize("wavelength", [4, 8])
 def test_the_noise_is_the_mean_energy_of_white_noise_and_is_as_predicted(wavelength):
     band, _ = band_of(clutter(1, 400), wavelength)
-    energy = band.energy[:, 8:-8, 8:-8].mean()
-    assert band.noise_around[8:-8, 8:-8].mean() == pytest.approx(energy, rel=0.05)
+    energy = band.energy[8:-8, 8:-8].mean()
+    around = np.exp(band.around[1] / band.around[0] + np.euler_gamma)
+    assert around[8:-8, 8:-8].mean() == pytest.approx(energy, rel=0.05)
     assert energy == pytest.approx(bank.WHITE_ENERGY * (4 / wavelength) ** 2, rel=0.2)
 
 
 def test_elements_are_the_peaks_over_direction():
     band, _ = band_of(clutter(2, 90) + stripes(50, 5, 90), 4)
-    found, energy = elements.find_elements(band, None, None, NO_MARKS), band.energy
+    found, energy = (
+        elements.find_elements(band, None, None, NO_MARKS),
+        band.energy.transpose(2, 0, 1),
+    )
     peaks = (energy > np.roll(energy, 1, 0)) & (energy >= np.roll(energy, -1, 0))
     peaks &= (energy > 2.5 * band.noise) & (band.coverage > 0.3)
     _, row, col = np.nonzero(peaks)
-    expected = zip(band.cells.rows[row], band.cells.cols[col], energy[peaks], strict=True)
+    expected = zip(row, col, energy[peaks], strict=True)
     assert sorted(zip(found.row, found.col, found.energy, strict=True)) == sorted(expected)
 
 
@@ -65,10 +68,12 @@ def test_elements_are_the_peaks_over_direction():
 def test_elements_of_stripes_have_their_angle_wavelength_and_width(angle, spacing):
     band, levels = band_of(stripes(angle, spacing, 160), 8)
     found = elements.find_elements(band, None, None, NO_MARKS)
-    inner = (np.maximum(abs(found.row - 80), abs(found.col - 80)) < 45) & (found.energy > 0.1)
+    inner = (np.maximum(abs(found.row - 20), abs(found.col - 20)) < 12) & (found.energy > 0.1)
     assert angle_error(np.degrees(found.angle[inner]), angle).max() < 0.1
     assert_allclose(np.exp(found.log_wavelength[inner]), spacing, rtol=0.01)
-    assert_allclose(widths.measure_widths(found, 8, levels[0])[0][inner], spacing / 2, rtol=0.08)
+    assert_allclose(
+        widths.measure_widths(found, band.cells, 8, levels[0])[0][inner], spacing / 2, rtol=0.08
+    )
 
 
 def test_a_step_is_an_edge_and_a_ridge_is_a_line():
@@ -88,37 +93,55 @@ def test_the_tensor_is_that_of_two_separable_filters():
     image = clutter(3, 41, 1.0).astype(np.float32)
     smooth, slope = np.array([1, 16, 36, 16, 1]), np.array([-25, -160, 0, 160, 25])
     down, right = (
-        ndimage.correlate(image.astype(float), np.outer(*pair))[::2, ::2]
+        ndimage.correlate(image.astype(float), np.outer(*pair))
         for pair in ((slope, smooth), (smooth, slope))
     )
     squared, energy = (
-        ndimage.gaussian_filter(one, 0.8, truncate=2.6)
+        ndimage.gaussian_filter(one, 1.6)[::2, ::2]
         for one in ((down + 1j * right) ** 2, down**2 + right**2)
     )
-    cos, sin = tensor.structure_tensor(
+    total, cos, sin = tensor.structure_tensor(
         image[None], Lattice.of_pixels((41, 41)), anchored_grid((41, 41), (20, 20), 2)
     )
-    assert_allclose((cos + 1j * sin)[3:-3, 3:-3], (squared / energy)[3:-3, 3:-3], atol=1e-4)
+    found = (cos + 1j * sin) / total
+    # The window's tails are cut off.
+    assert_allclose(found[4:-4, 4:-4], (squared / energy)[4:-4, 4:-4], atol=0.06)
 
 
-def test_histograms_share_linearly_and_reading_is_their_transpose():
-    random, grid = np.random.default_rng(0), Lattice((5, 6), (4.0, 4.0), (1.0, -2.0))
-    row, col, angle, weight = (
-        random.uniform([1, -2, -0.5, 0], [17, 18, 3.5, 1], (50, 4)).T.astype(np.float32).copy()
-    )
-    items = histograms.Oriented(row, col, angle)
-    turns = angle_error(np.degrees(angle)[:, None], 15 * np.arange(12))
-    tents = [
-        (1 - abs(gap)).clip(0)
-        for gap in (turns / 15, (row[:, None] - grid.rows) / 4, (col[:, None] - grid.cols) / 4)
-    ]
-    sums = histograms.histogram(items, weight[None], grid)
-    assert_allclose(sums[0], np.einsum("i,ib,ir,ic->brc", weight, *tents), atol=1e-5)
+CELLS, GRID = Lattice((17, 70), (1.0, 1.0), (1.0, -2.0)), Lattice((5, 19), (4.0, 4.0), (1.0, -2.0))
+
+
+@pytest.fixture(scope="module")
+def scattered():
+    """Items on `CELLS`, two groups of two weights, and their shares in the points of `GRID`."""
+    random = np.random.default_rng(0)
+    row, col = np.sort(random.integers(17, size=300)), random.integers(70, size=300)
+    items = histograms.Oriented(*np.array([row, col, random.uniform(-0.5, 3.5, 300)], np.float32))
+    gaps = CELLS.rows[row, None] - GRID.rows, CELLS.cols[col, None] - GRID.cols
+    return items, random.random((2, 2, 300), np.float32), [(1 - abs(g) / 4).clip(0) for g in gaps]
+
+
+def test_histograms_share_linearly_and_reading_is_their_transpose(scattered):
+    items, weights, tents = scattered
+    turns = angle_error(np.degrees(items.angle)[:, None], 15 * np.arange(12))
+    sums = histograms.histogram(items, CELLS, weights[:, :1].copy(), histograms.profile(), GRID)
+    shares = (1 - turns / 30).clip(0) / 2
+    assert_allclose(sums, np.einsum("gi,ib,ir,ic->gbrc", weights[:, 0], shares, *tents), atol=1e-5)
     assert_allclose(
-        histograms.read(sums, grid, items)[0],
-        np.einsum("brc,ib,ir,ic->i", sums[0], *tents),
+        histograms.read(sums, GRID, items, CELLS),
+        np.einsum("gbrc,ib,ir,ic->gi", sums, (1 - turns / 15).clip(0), *tents),
         atol=1e-5,
     )
+
+
+def test_harmonics_are_sums_of_waves_and_a_second_weight_is_summed_plainly(scattered):
+    items, weights, tents = scattered
+    by = histograms.profile(harmonics=2, second=True)
+    sums = histograms.histogram(items, CELLS, weights, by, GRID)
+    waves = np.exp(2j * np.outer(items.angle, [1, 2]))
+    expected = np.einsum("gi,ik,ir,ic->gkrc", weights[:, 0], waves, *tents)
+    assert_allclose(sums[:, 1:5:2] + 1j * sums[:, 2:5:2], expected, atol=2e-3)
+    assert_allclose(sums[:, [0, 5]], np.einsum("gki,ir,ic->gkrc", weights, *tents), atol=1e-5)
 
 
 def test_interpolation_is_bilinear():
@@ -132,19 +155,11 @@ def test_interpolation_is_bilinear():
     )
 
 
-def votes_for(angles, weights, grid):
+def votes_for(angles, weights):
     """Votes ``(votes, rows, cols)``, in degrees, as planes."""
-    planes = np.zeros((directions.PLANES, *grid.shape), np.float32)
-    row, col = (
-        np.broadcast_to(at, angles.shape).astype(np.float32).ravel()
-        for at in np.moveaxis(grid.positions, -1, 0)
-    )
-    items = histograms.Oriented(row, col, np.radians(angles).astype(np.float32).ravel())
-    histograms.add_harmonics(
-        items, np.broadcast_to(weights, angles.shape).ravel(), grid, planes[:-1]
-    )
-    planes[-1] = planes[0]
-    return planes
+    weights, phases = np.broadcast_to(weights, angles.shape), np.radians(2 * angles)
+    waves = [wave(k * phases) for k in range(1, 7) for wave in (np.cos, np.sin)]
+    return np.array([(weights * wave).sum(axis=0) for wave in (1, *waves, 1)], np.float32)
 
 
 @pytest.mark.parametrize(
@@ -152,17 +167,17 @@ def votes_for(angles, weights, grid):
 )
 def test_peaks_are_those_of_a_dense_search(angles, weights):
     angles, weights = np.reshape(angles, (3, 1, 1)), np.reshape(weights, (3, 1, 1))
-    votes = votes_for(angles, weights, Lattice.of_pixels((1, 1)))
-    phasors, heights = directions.Windows.over(votes, 100, 10, 10).peaks()
+    votes = votes_for(angles, weights)
+    phases, heights = directions.Windows.over(votes, 100, 10, 10).peaks()
     trials = np.arange(0, 180, 0.02)
     density = (weights * np.cos(np.radians(trials - angles)) ** 16).sum(axis=(0, 1))
     expected = trials[(density > np.roll(density, 1)) & (density > np.roll(density, -1))]
-    assert_allclose(np.sort(np.angle(phasors[heights > 0], deg=True) / 2 % 180), expected, atol=0.7)
+    assert_allclose(np.sort(np.degrees(phases[heights > 0]) / 2 % 180), expected, atol=0.7)
 
 
 def test_a_steady_turn_is_followed_to_the_border_whatever_the_window():
     grid = Lattice.of_pixels((40, 50))
     truth = 20 + 0.3 * grid.positions[..., 0] - 0.2 * grid.positions[..., 1]
-    windows = directions.Windows.over(votes_for(truth[None], 1.0, grid), 1, 8, 8)
-    found = windows.refined(directions.strongest(*windows.peaks()), np.ones(grid.shape, bool))
-    assert angle_error(np.angle(found, deg=True) / 2, truth).max() < 0.8
+    windows = directions.Windows.over(votes_for(truth[None], 1.0), 1, 8, 8)
+    found = windows.refined(windows.peaks()[0][0])
+    assert angle_error(np.degrees(found) / 2, truth).max() < 0.8

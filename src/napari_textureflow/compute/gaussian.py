@@ -14,8 +14,9 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.lattice import Lattice
-from .jit import inline, kernel
+from .jit import Index, inline, kernel
 from .parallel import elementwise, in_bands
+from .simd import LANES, aligned, load, load_whole, store, transpose, zeros
 
 #: Where a smoothing Gaussian is cut off, in sigmas.
 REACH = 2.6
@@ -24,10 +25,8 @@ DERIVATIVE_REACH = 4.0
 #: Added to divisors that may be zero.
 TINY = np.float32(1e-20)
 
-_CACHED_VALUES = 2048  # of one pass of a filter; they stay in the first-level cache
-
-#: Kernels write constants as ``np.int64(0)``: numba would compile anew for each plain literal.
-Index = int | np.int64
+#: How many vectors are summed at once, so that no addition waits for the one before.
+_ABREAST = 4
 
 
 class Taps(NamedTuple):
@@ -86,18 +85,11 @@ def resample(planes: Floats, source: Lattice, target: Lattice, sigma: float) -> 
 
 def interpolate(planes: Floats, source: Lattice, target: Lattice) -> Floats:
     """Planes on one grid, at the points of a finer one, bilinearly. The border's values go on."""
-
-    def taps(axis: int) -> Taps:
-        size = source.shape[axis]
-        at = ((target.along(axis) - source.origin[axis]) / source.step[axis]).clip(0, size - 1)
-        first = at.astype(np.int64).clip(max=max(size - 2, 0))
-        weights = np.column_stack([1 - (at - first), at - first])[:, :size]
-        return Taps(first, np.ascontiguousarray(weights, np.float32))
-
-    return _weighted_sums(np.ascontiguousarray(planes, np.float32), taps(0), taps(1))
+    return _weighted_sums(planes, *linear_taps(source, target))
 
 
 def _weighted_sums(planes: Floats, down: Taps, across: Taps) -> Floats:
+    planes = np.require(planes, np.float32, ["C", "W"])
     out = np.empty((len(planes), len(down.first), len(across.first)), np.float32)
     in_bands(
         lambda start, stop: resample_rows(planes, 0, down, across, start, stop, out),
@@ -166,6 +158,20 @@ def resampling_taps(source: Lattice, target: Lattice, sigma: float) -> tuple[Tap
     return down, across
 
 
+@lru_cache(maxsize=256)
+def linear_taps(source: Lattice, target: Lattice) -> tuple[Taps, Taps]:
+    """The taps of `interpolate`, down and across."""
+
+    def taps(axis: int) -> Taps:
+        size = source.shape[axis]
+        at = source.index(axis, target.along(axis)).clip(0, size - 1)
+        first = at.astype(np.int64).clip(max=max(size - 2, 0))
+        weights = np.column_stack([1 - (at - first), at - first])[:, :size]
+        return Taps(first, np.ascontiguousarray(weights, np.float32))
+
+    return taps(0), taps(1)
+
+
 def _taps(centres: Array, size: int, sigma: float) -> Taps:
     """A Gaussian around each of `centres`, on an axis of `size` points. All are in points."""
     sigma *= 1.1  # makes up for the variance that is cut off with the floor
@@ -183,39 +189,25 @@ def _taps(centres: Array, size: int, sigma: float) -> Taps:
     return Taps(inside, weights.astype(np.float32))
 
 
-@inline
-def bilinear(planes: Floats, plane: int, row: float, col: float) -> float:
-    """A plane's value between its cells. Beyond the border, it is the border's."""
-    last_row, last_col = planes.shape[1] - 1, planes.shape[2] - 1
-    row, col = min(max(row, 0.0), last_row), min(max(col, 0.0), last_col)
-    p, top, left = np.uintp(plane), np.uintp(row), np.uintp(col)
-    bottom, right = np.uintp(min(row + 1, last_row)), np.uintp(min(col + 1, last_col))
-    down, across = row - top, col - left
-    above = planes[p, top, left] + across * (planes[p, top, right] - planes[p, top, left])
-    below = planes[p, bottom, left] + across * (planes[p, bottom, right] - planes[p, bottom, left])
-    return float(above + down * (below - above))
-
-
 @kernel
 def correlate(source: Floats, start: Index, stride: Index, taps: Floats, out: Floats) -> None:
     """``out[i] = sum(taps[k] * source[start + k * stride + i])``, on flat arrays."""
-    # Unsigned indices need no check for wrapping around, which would stop vectorisation.
-    gap = np.uint64(stride)
-    for begin in range(0, len(out), _CACHED_VALUES):
-        low, high = np.uint64(begin), np.uint64(min(begin + _CACHED_VALUES, len(out)))
-        for i in range(low, high):
-            out[i] = taps[0] * source[np.uint64(start) + i]
-        for k in range(1, len(taps) - 3, 4):
-            a, b, c, d = taps[k], taps[k + 1], taps[k + 2], taps[k + 3]
-            at = np.uint64(start + k * stride)
-            for i in range(low, high):
-                near = a * source[at + i] + b * source[at + gap + i]
-                far = c * source[at + gap + gap + i] + d * source[at + gap + gap + gap + i]
-                out[i] += near + far
-        for k in range(len(taps) - (len(taps) - 1) % 4, len(taps)):
-            a, at = taps[k], np.uint64(start + k * stride)
-            for i in range(low, high):
-                out[i] += a * source[at + i]
+    whole = len(out) - len(out) % (_ABREAST * LANES)
+    for i in range(0, whole, _ABREAST * LANES):
+        a = b = c = d = zeros()
+        for k in range(len(taps)):
+            at = start + k * stride + i
+            a += taps[k] * load_whole(source, at)
+            b += taps[k] * load_whole(source, at + LANES)
+            c += taps[k] * load_whole(source, at + 2 * LANES)
+            d += taps[k] * load_whole(source, at + 3 * LANES)
+        for k, total in enumerate((a, b, c, d)):
+            store(out, i + k * LANES, total)
+    for i in range(whole, len(out), LANES):
+        a = zeros()
+        for k in range(len(taps)):
+            a += taps[k] * load(source, start + k * stride + i)
+        store(out, i, a)
 
 
 @inline
@@ -244,20 +236,56 @@ def _blur(planes: Floats, down: Floats, across: Floats, start: int, stop: int, o
             _copy(done, (row - start) * pitch, target, (plane * height + row) * width, width)
 
 
-@kernel
 def resample_rows(
     planes: Floats, top: int, rows: Taps, cols: Taps, start: int, stop: int, out: Floats
 ) -> None:
     """Fill rows `start` to `stop` of `out`, from planes whose first row is the source's `top`."""
-    (first_rows, down), (first_cols, across) = rows, cols
-    _, height, width = planes.shape
-    source, line = planes.reshape(-1), np.empty(width, np.float32)
+    line, lines = aligned(planes.shape[2]), aligned(planes.shape[2] + 2 * LANES, LANES)
+    _resample(planes.reshape(len(planes), -1), top, *rows, *cols, start, stop, line, lines, out)
+
+
+@kernel
+def _resample(
+    planes: Floats,
+    top: int,
+    first_rows: Array,
+    down: Floats,
+    first_cols: Array,
+    across: Floats,
+    start: int,
+    stop: int,
+    line: Floats,
+    lines: Floats,
+    out: Floats,
+) -> None:
+    """Sum down into 16 `lines`, and transpose them, so that the sums across are of vectors too."""
+    width, square, last = len(line), len(lines) - LANES, len(first_cols) - 1
     for plane in range(len(planes)):
-        for row in range(start, stop):
-            at = (plane * height + first_rows[row] - top) * width
-            correlate(source, at, width, down[row], line)
-            for col in range(len(first_cols)):
-                first, total = np.uint64(first_cols[col]), np.float32(0)
-                for k in range(np.uint64(across.shape[1])):
-                    total += across[col, k] * line[first + k]
-                out[plane, row, col] = total
+        for row in range(start, stop, LANES):
+            count = min(stop - row, LANES)
+            for k in range(count):
+                at = (first_rows[row + k] - top) * width
+                correlate(planes[plane], at, width, down[row + k], line)
+                for col in range(0, width, LANES):
+                    store(lines, col + k, load(line, col))
+            for col in range(0, width, LANES):
+                transpose(lines, col)
+            for col in range(0, last + 1, LANES):
+                for at in range(col, min(col + LANES, last + 1), _ABREAST):
+                    i, j, m, n = (
+                        np.uintp(at),
+                        np.uintp(min(at + 1, last)),
+                        np.uintp(min(at + 2, last)),
+                        np.uintp(min(at + 3, last)),
+                    )
+                    a = b = c = d = zeros()
+                    for k in range(across.shape[1]):
+                        a += across[i, k] * load(lines, first_cols[i] + k)
+                        b += across[j, k] * load(lines, first_cols[j] + k)
+                        c += across[m, k] * load(lines, first_cols[m] + k)
+                        d += across[n, k] * load(lines, first_cols[n] + k)
+                    for k, total in enumerate((a, b, c, d)):
+                        store(lines, square + at - col + k, total)
+                transpose(lines, square)
+                for k in range(count):
+                    store(out, (plane, row + k, col), load(lines, square + k))

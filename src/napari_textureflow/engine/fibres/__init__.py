@@ -10,7 +10,8 @@ An image passes through the modules in this order:
 - `directions` averages their angles over windows that suit the flow.
 - `fibres` joins these steps, and counts the elements by their length.
 
-`shading` replaces all but `directions`. `measuring` makes the automatic choices.
+`shading` replaces all but `directions`. `measuring` makes the automatic choices, by the flow's
+`detail`. Sums of elements over place and direction are made by `histograms`.
 """
 
 from .measuring import prepare

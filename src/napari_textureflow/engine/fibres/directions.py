@@ -2,30 +2,39 @@
 
 The votes at a point are kept as angular harmonics. These give their density under a kernel that is
 a power of the cosine. It has next to no side lobes, so a faint family is found beside a strong
-one. An angle t is carried as its phasor exp(2 i t), which spares the trigonometry.
+one. An angle is carried as its phase, which is twice the angle, in radians.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple, Self, TypeAlias
+from functools import cache, partial
+from typing import Self
 
 import numpy as np
 
+from ...compute.decimation import on_coarse_grid, wide_blur
 from ...compute.gaussian import TINY, blur
 from ...compute.jit import inline, kernel
-from ...compute.parallel import elementwise, in_bands
-from ...compute.regression import PlaneSums, Real, fit_plane
+from ...compute.parallel import in_bands, parallel_map
+from ...compute.regression import PlaneSums, fit_plane
+from ...compute.simd import LANES, Vector, anywhere, is_number, load, sqrt, store, where, zeros
+from ...compute.simd_math import cos_sin, ramp, shortest_turn
 from ...core import harmonics
-from ...core.arrays import Array, Floats
+from ...core.arrays import Floats
+from .histograms import profile, waves
 
 _ORDER = 6
 #: The planes of votes: their weight, its harmonics, and the weight times their quality.
-PLANES = 2 * _ORDER + 2
+VOTES = profile(harmonics=_ORDER, second=True)
+_TERMS = VOTES.planes - 1
 #: The most peaks that a point's density is searched for.
 _PEAKS = 4
-_TRIALS = np.exp(2j * np.pi * np.arange(24) / 24).astype(np.complex64)
+_TRIALS = 24
+#: What each term of the density is multiplied by, at each phase that is tried.
+_TRIED = waves(np.arange(_TRIALS) * np.pi / _TRIALS, _ORDER)
+_UNWEIGHTED = np.ones(_TERMS, np.float32)
+_BAND_POINTS = 1 << 13  # their terms stay in the cache
 #: The kernel is the cosine to twice this power, which tells directions 30 degrees apart.
 _SHARPNESS = 8
 #: Its harmonics beyond the sixth are left out, so it has ripples of this height.
@@ -42,23 +51,15 @@ _NEARER = 3
 _REGION = 24.0
 #: A single spot must turn this many times more, squared, than a region must.
 _ALONE = 3
-
-#: A complex64, which kernels keep in single precision.
-Phasor: TypeAlias = Any
-
-
-class _Peak(NamedTuple):
-    """One direction at every point, as one window sees it."""
-
-    phasor: Array
-    #: The density of votes there.
-    height: Floats
+#: In squared sigmas. It flattens a fitted plane where the votes leave it open.
+_RIDGE = 0.05
 
 
 @dataclass(frozen=True)
 class Windows:
-    """Votes ``(PLANES, rows, cols)`` on a lattice, and their means over Gaussian windows."""
+    """`VOTES` on a lattice, and their means over Gaussian windows."""
 
+    #: ``(planes, rows, cols)``.
     votes: Floats
     step: float
     #: In pixels, widest first.
@@ -69,211 +70,251 @@ class Windows:
     def over(cls, votes: Floats, step: float, widest: float, narrowest: float) -> Self:
         """Windows about an octave apart. Each includes the extent of a cell."""
         count = max(round(math.log2(widest / narrowest)), 1) + 1 if narrowest < widest else 1
-        sigmas, means = np.geomspace(widest, narrowest, count).tolist(), []
-        for sigma in sigmas:
-            means.append(blur(votes, math.sqrt(max((sigma / step) ** 2 - 0.25, 0.04))))
-            means[-1] *= _kernel(max(round(_SHARPNESS * min(sigma / _REPEATED, 1) ** 0.5), 1))
-        return cls(votes * _kernel(_SHARPNESS), step, sigmas, means)
+        sigmas = [widest * (narrowest / widest) ** (k / max(count - 1, 1)) for k in range(count)]
+        spreads = (math.sqrt(max((sigma / step) ** 2 - 0.25, 0.04)) for sigma in sigmas)
+        means = parallel_map(partial(wide_blur, votes), spreads)
+        return cls(votes, step, sigmas, means)
 
-    def peaks(self) -> tuple[Array, Floats]:
-        """The phasors and heights ``(peaks, rows, cols)`` of the density's peaks; 0 high if none.
+    def peaks(self) -> tuple[Floats, Floats]:
+        """The phases and heights ``(peaks, rows, cols)`` of the density's peaks, highest first.
 
-        Narrower windows count more, so a fibre that is at the point itself comes first.
+        Narrower windows count more, so a fibre that is at the point itself comes first. Where there
+        is no further peak, its height is 0.
         """
-        blend = self.means[0]
-        for mean in self.means[1:]:
-            blend = blend / np.float32(_NEARER) + mean
-        shape = (_PEAKS, *blend.shape[1:])
-        phasors, heights = np.ones(shape, np.complex64), np.zeros(shape, np.float32)
-        in_bands(partial(_find_peaks, blend, phasors, heights), shape[1], values=8 * blend.size)
-        return phasors, heights
+        shape = self.votes.shape[1:]
+        phases, heights = np.zeros((2, _PEAKS, *shape), np.float32)
 
-    def refined(self, seeds: Array, where: Array) -> Array:
-        """The phasors of the peaks nearest to `seeds`, each from the window that suits it."""
-        *_, (phasors, _) = self._narrowing(seeds, where)
-        return phasors
+        def search(start: int, stop: int) -> None:
+            blend = np.zeros((_TERMS, stop - start, shape[1]), np.float32)
+            for rank, (sigma, mean) in enumerate(zip(self.sigmas, self.means, strict=True)):
+                nearness = np.float32(_NEARER) ** (rank + 1 - len(self.means))
+                _add_terms(mean, nearness * _kernel(sigma), start, blend)
+            _find_peaks(blend, start, phases, heights)
+
+        in_bands(
+            search, shape[0], most=max(_BAND_POINTS // shape[1], 1), values=4 * self.votes.size
+        )
+        return phases, heights
+
+    def refined(self, seeds: Floats) -> Floats:
+        """The phases of the peaks nearest to `seeds`, each from the window that suits it.
+
+        A seed is NaN where no direction is wanted, and so is the result.
+        """
+        *_, (phases, _) = self._narrowing(seeds)
+        return phases
 
     def turning(self) -> Floats:
         """``(windows - 1, 2)``: each narrower window's squared turn, and what chance gives."""
-        phasors, heights = self.peaks()
-        steps = self._narrowing(strongest(phasors, heights), heights.max(axis=0) > 0)
+        phases, heights = self.peaks()
+        steps = self._narrowing(np.where(heights[0] > 0, phases[0], np.nan))
         return np.array([turns.sum(axis=(1, 2)) for _, turns in steps][1:])
 
-    def _narrowing(self, seeds: Array, where: Array) -> Iterator[tuple[Array, Floats]]:
+    def _narrowing(self, seeds: Floats) -> Iterator[tuple[Floats, Floats]]:
         """From the widest window on, move toward each narrower one by a Wiener gain.
 
         The gain is the share of the squared turn between them that is not the votes' own error.
         It is taken over a region, for crimp, and over a spot, for a boundary or a defect.
         """
-        peaks: list[_Peak] = []
-        for mean in self.means[::-1]:
-            peaks.append(self._climbed(mean, peaks[-1].phasor if peaks else seeds, where))
+        peaks = np.empty((len(self.sigmas), 4, *seeds.shape), np.float32)
+
+        def climb(start: int, stop: int) -> None:
+            phases, votes = seeds, (self.votes, _kernel(math.inf))
+            for sigma, mean, out in zip(
+                self.sigmas[::-1], self.means[::-1], peaks[::-1], strict=True
+            ):
+                _climb_all(*votes, mean, _kernel(sigma), phases, out, start, stop)
+                phases = out[0]
+
+        in_bands(climb, len(seeds), values=2 * peaks.size)
         for rank, (sigma, mean) in enumerate(zip(self.sigmas, self.means, strict=True)):
-            phasor, height = peaks.pop()
-            own = self._unbent(phasor, where, sigma) if sigma > self.step else phasor
+            own, height = peaks[rank, :2]
+            if sigma > self.step:
+                own += on_coarse_grid(peaks[rank, 2:], sigma / self.step, _turn_of_plane)[0]
             if rank == 0:
-                phasors = own
-                yield phasors, height[None]
+                phases = own
+                yield phases, height[None]
                 continue
-            turn, turns = elementwise(
-                partial(_turns, sigma), own, phasors, height, mean[0], mean[-1]
-            )
-            spot = blur(turns, 1.5 * sigma / self.step)
-            region = blur(turns, math.hypot(_REGION, 2 * sigma) / self.step)
-            phasors = elementwise(_moved, phasors, turn, spot, region)
-            yield phasors, turns
-
-    def _climbed(self, mean: Floats, seeds: Array, where: Array) -> _Peak:
-        peak = _Peak(seeds.copy(), np.zeros(seeds.shape, np.float32))
-        in_bands(partial(_climb_all, mean, where, peak), len(seeds), values=2 * mean.size)
-        return peak
-
-    def _unbent(self, phasors: Array, where: Array, sigma: float) -> Array:
-        """Correct a window's directions by a plane fitted to what the votes still ask for.
-
-        A plain mean flattens bends, and near a border it reports the direction further in.
-        """
-        asked = np.zeros((2, *phasors.shape), np.float32)
-        in_bands(
-            partial(_residuals, self.votes, phasors, where, asked),
-            len(phasors),
-            values=self.votes.size,
-        )
-        sums = np.empty((9, *phasors.shape), np.float32)
-        for plane, powers in ((0, (0, 0)), (2, (1, 0)), (4, (0, 1))):
-            blur(asked, sigma / self.step, powers, out=sums[plane : plane + 2])
-        for plane, powers in ((6, (2, 0)), (7, (1, 1)), (8, (0, 2))):
-            blur(asked[:1], sigma / self.step, powers, out=sums[plane : plane + 1])
-        turned = np.empty_like(phasors)
-        in_bands(partial(_turn_by_planes, phasors, sums, turned), len(phasors), values=sums.size)
-        return turned
+            turns = np.empty((2, *seeds.shape), np.float32)
+            compare = partial(_compare, own, phases, height, mean, sigma / _REPEATED, turns)
+            in_bands(compare, len(seeds), values=2 * turns.size)
+            spot = wide_blur(turns, 1.5 * sigma / self.step)
+            region = wide_blur(turns, math.hypot(_REGION, 2 * sigma) / self.step)
+            in_bands(partial(_move, phases, own, spot, region), len(seeds), values=2 * turns.size)
+            yield phases, turns
 
 
-def strongest(phasors: Array, heights: Floats) -> Array:
-    """The phasor of the highest of `Windows.peaks` at each point."""
-    return np.asarray(np.take_along_axis(phasors, heights.argmax(axis=0)[None], axis=0)[0])
-
-
-def _kernel(power: int) -> Floats:
-    """The weights ``(PLANES, 1, 1)`` that blur votes by ``cos(turn) ** (2 * power)``."""
+@cache
+def _kernel(sigma: float) -> Floats:
+    """The weights of the terms that blur a window's votes by a power of the cosine of the turn."""
+    power = max(round(_SHARPNESS * min(sigma / _REPEATED, 1) ** 0.5), 1)
     terms = harmonics.cosine_power(power, _ORDER)
-    return np.array([1, *np.repeat(terms[1:] / terms[0], 2), 1], np.float32)[:, None, None]
+    return np.array([1, *np.repeat(terms[1:] / terms[0], 2)], np.float32)
 
 
-def _turns(
-    sigma: float, narrow: Array, wide: Array, height: Floats, weight: Floats, clear: Floats
-) -> tuple[Floats, Floats]:
-    """The turn of the phase between two windows; its square and its variance, both weighted."""
-    turn = np.angle(narrow * wide.conj())
-    quality = np.clip(clear / (weight + TINY), 0.01, 1)
-    variance = (
-        _VOTE_VARIANCE
-        * min(sigma / _REPEATED, 1)
-        / (quality + height * np.float32((sigma / _REPEATED) ** 2))
-    )
-    return turn, np.stack([np.minimum(turn * turn, 1), variance]) * height
+def _turn_of_plane(asked: Floats, sigma: float, spread: float) -> Floats:
+    """The correction of a window's phases, by a plane fitted to what the votes still ask for.
 
-
-def _moved(phasors: Array, turn: Floats, spot: Floats, region: Floats) -> Array:
-    gain = np.maximum(
-        1 - _ALONE * spot[1] / (spot[0] + TINY), 2 - 2 * region[1] / (region[0] + TINY)
-    )
-    # Directions over 30 degrees apart are chosen between, never mixed.
-    turn = turn * np.where(abs(turn) > 1, gain > 0.5, gain.clip(0, 1) * (spot[0] > 0))
-    return np.asarray(phasors * (np.cos(turn) + np.complex64(1j) * np.sin(turn)))
+    A plain mean flattens bends, and near a border it reports the direction further in.
+    """
+    sums = np.empty((9, *asked.shape[1:]), np.float32)
+    for plane, powers in ((0, (0, 0)), (2, (1, 0)), (4, (0, 1))):
+        blur(asked, sigma, powers, out=sums[plane : plane + 2])
+    for plane, powers in ((6, (2, 0)), (7, (1, 1)), (8, (0, 2))):
+        blur(asked[:1], sigma, powers, out=sums[plane : plane + 1])
+    # Votes that were spread seem farther apart than they are, which flattens as a ridge does.
+    ridge = _RIDGE - min((spread / sigma) ** 2, 0.9 * _RIDGE)
+    in_bands(partial(_fit_planes, sums, ridge), sums.shape[1], values=sums.size)
+    return sums[:1]
 
 
 @inline
-def _density(votes: Floats, row: int, col: int, phasor: Phasor) -> tuple[Real, Real, Real]:
-    """The density's height, slope and sharpness (minus its second derivative) at a phasor."""
-    height, slope, sharpness = votes[0, row, col], np.float32(0), np.float32(0)
-    back = np.complex64(1)
+def _density(
+    means: Floats, kernel: Floats, row: int, col: int, phase: Vector
+) -> tuple[Vector, Vector, Vector]:
+    """The density's height, slope and sharpness (minus its second derivative) at a phase."""
+    height, slope, sharpness = load(means, (0, row, col)), 0.0, 0.0
+    cos, sin = first_cos, first_sin = cos_sin(phase)
     for k in range(1, _ORDER + 1):
-        back *= phasor.conjugate()
-        term = np.complex64(complex(votes[2 * k - 1, row, col], votes[2 * k, row, col])) * back
-        height += term.real
-        slope += np.float32(k) * term.imag
-        sharpness += np.float32(k * k) * term.real
+        real = kernel[2 * k] * load(means, (2 * k - 1, row, col))
+        imag = kernel[2 * k] * load(means, (2 * k, row, col))
+        height += real * cos + imag * sin
+        slope += k * (imag * cos - real * sin)
+        sharpness += k * k * (real * cos + imag * sin)
+        cos, sin = cos * first_cos - sin * first_sin, sin * first_cos + cos * first_sin
     return height, slope, sharpness
 
 
 @inline
-def _turned(phasor: Phasor, turn: Real) -> Phasor:
-    length = np.float32(1) / np.sqrt(np.float32(1) + turn * turn)
-    return phasor * np.complex64(complex(length, turn * length))
-
-
-@inline
-def _climb(votes: Floats, row: int, col: int, phasor: Phasor) -> tuple[Phasor, Real]:
-    """A phasor after two Newton steps on the log density, and about its height."""
+def _climb(
+    means: Floats, kernel: Floats, row: int, col: int, phase: Vector
+) -> tuple[Vector, Vector]:
+    """A phase after two Newton steps on the log density, and about its height."""
     for _ in range(2):
-        height, slope, sharpness = _density(votes, row, col, phasor)
+        height, slope, sharpness = _density(means, kernel, row, col, phase)
         curvature = sharpness + slope * slope / (abs(height) + TINY)
-        phasor = _turned(phasor, slope / max(curvature, abs(slope) * np.float32(2.5) + TINY))
-    return phasor, max(height, np.float32(0))
+        phase += slope / max(curvature, abs(slope) * 2.6 + TINY)
+    return phase, max(0.0, height)
 
 
 @kernel
-def _find_peaks(votes: Floats, phasors: Array, heights: Floats, start: int, stop: int) -> None:
-    width = votes.shape[2]
-    trials = np.empty((len(_TRIALS), width), np.float32)
-    for row in range(start, stop):
-        for k in range(len(_TRIALS)):
-            for col in range(width):
-                trials[k, col] = _density(votes, row, col, _TRIALS[k])[0]
-        for col in range(width):
-            count = 0
-            for k in range(len(_TRIALS)):
-                here = trials[k - 1, col]
-                if (
-                    trials[k - 2, col] < here >= trials[k, col]
-                    and here > _RIPPLE * votes[0, row, col]
-                    and count < _PEAKS
-                ):
-                    phasors[count, row, col], heights[count, row, col] = _climb(
-                        votes, row, col, _TRIALS[k - 1]
+def _add_terms(means: Floats, weights: Floats, top: int, out: Floats) -> None:
+    for term in range(len(out)):
+        for row in range(out.shape[1]):
+            for col in range(0, out.shape[2], LANES):
+                added = weights[term] * load(means, (term, top + row, col))
+                store(out, (term, row, col), load(out, (term, row, col)) + added)
+
+
+@kernel
+def _find_peaks(terms: Floats, top: int, phases: Floats, heights: Floats) -> None:
+    """Climb from each trial that is higher than those beside it. `terms` start at row `top`."""
+    for row in range(terms.shape[1]):
+        for col in range(0, terms.shape[2], LANES):
+            least, here, after = _RIPPLE * load(terms, (0, row, col)), math.inf, math.inf
+            for trial in range(-2, _TRIALS):
+                before, here, after = here, after, zeros()
+                for term in range(_TERMS):
+                    after += _TRIED[(trial + 1) % _TRIALS, term] * load(terms, (term, row, col))
+                is_peak = (here > max(before, least)) & (here >= after)
+                if trial < 0 or not anywhere(is_peak):
+                    continue
+                phase = where(is_peak, trial * math.tau / _TRIALS, 0.0)
+                phase, height = _climb(terms, _UNWEIGHTED, row, col, phase)
+                height = where(is_peak, height, 0.0)
+                for rank in range(_PEAKS):  # an insertion sort
+                    at = rank, top + row, col
+                    held, held_height = load(phases, at), load(heights, at)
+                    store(phases, at, where(height > held_height, phase, held))
+                    store(heights, at, max(height, held_height))
+                    phase, height = (
+                        where(height > held_height, held, phase),
+                        min(height, held_height),
                     )
-                    count += 1
 
 
 @kernel
-def _climb_all(votes: Floats, where: Array, peak: _Peak, start: int, stop: int) -> None:
-    for row in range(start, stop):
-        for col in range(votes.shape[2]):
-            if where[row, col]:
-                peak.phasor[row, col], peak.height[row, col] = _climb(
-                    votes, row, col, peak.phasor[row, col]
-                )
-
-
-@kernel
-def _residuals(
-    votes: Floats, phasors: Array, where: Array, out: Floats, start: int, stop: int
+def _climb_all(
+    votes: Floats,
+    sharpest: Floats,
+    means: Floats,
+    kernel: Floats,
+    seeds: Floats,
+    out: Floats,
+    start: int,
+    stop: int,
 ) -> None:
-    """The weight of each point's own votes, and that times the turn that they ask for."""
+    """Fill `out` with the phase and the height of the peaks of `means` that are near the `seeds`.
+
+    Then come the weight of each point's own `votes` there, and that times the turn they ask for.
+    """
     for row in range(start, stop):
-        for col in range(votes.shape[2]):
-            if where[row, col]:
-                _, slope, sharpness = _density(votes, row, col, phasors[row, col])
-                out[0, row, col], out[1, row, col] = max(sharpness, np.float32(0)), slope
+        for col in range(0, seeds.shape[1], LANES):
+            phase, height, slope, sharpness = load(seeds, (row, col)), 0.0, 0.0, 0.0
+            if anywhere(is_number(phase)):
+                phase, height = _climb(means, kernel, row, col, phase)
+                _, slope, sharpness = _density(votes, sharpest, row, col, phase)
+            store(out, (0, row, col), phase)
+            store(out, (1, row, col), height)
+            store(out, (2, row, col), max(0.0, sharpness))
+            store(out, (3, row, col), where(is_number(phase), slope, 0.0))
 
 
 @kernel
-def _turn_by_planes(phasors: Array, sums: Floats, out: Array, start: int, stop: int) -> None:
+def _fit_planes(sums: Floats, ridge: float, start: int, stop: int) -> None:
+    """Replace the first of the sums by the plane's value, gently limited to 45 degrees of phase."""
     for row in range(start, stop):
-        for col in range(phasors.shape[1]):
-            w, wv, wy, wvy, wx, wvx = (
-                sums[0, row, col] + TINY,
-                sums[1, row, col],
-                sums[2, row, col],
-                sums[3, row, col],
-                sums[4, row, col],
-                sums[5, row, col],
+        for col in range(0, sums.shape[2], LANES):
+            w, wv = load(sums, (0, row, col)) + TINY, load(sums, (1, row, col))
+            wy, wvy = load(sums, (2, row, col)), load(sums, (3, row, col))
+            wx, wvx = load(sums, (4, row, col)), load(sums, (5, row, col))
+            wyy, wyx = load(sums, (6, row, col)), load(sums, (7, row, col))
+            moments = PlaneSums(w, wy, wx, wyy, wyx, load(sums, (8, row, col)), wv, wvy, wvx)
+            turn = min(max(fit_plane(moments, ridge).value, -1.0), 1.0)
+            store(sums, (0, row, col), turn / sqrt(1.0 + 0.6 * turn**2))
+
+
+@kernel
+def _compare(
+    narrow: Floats,
+    wide: Floats,
+    heights: Floats,
+    means: Floats,
+    size: float,
+    out: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """The squared turn of the phase between two windows, and its variance, times the height.
+
+    `heights` and `means` are the narrow window's, whose sigma is `size` times `_REPEATED`.
+    """
+    for row in range(start, stop):
+        for col in range(0, wide.shape[1], LANES):
+            height = load(heights, (row, col))
+            turn = shortest_turn(load(narrow, (row, col)), load(wide, (row, col)), math.tau)
+            quality = load(means, (_TERMS, row, col)) / (load(means, (0, row, col)) + TINY)
+            precision = min(max(quality, 0.01), 1.0) + height * (size * size)
+            store(out, (0, row, col), height * min(1.0, turn * turn))
+            store(out, (1, row, col), height * (_VOTE_VARIANCE * min(size, 1.0)) / precision)
+
+
+@kernel
+def _move(
+    wide: Floats, narrow: Floats, spot: Floats, region: Floats, start: int, stop: int
+) -> None:
+    """Move the `wide` phases toward the `narrow`, by the sums of `_compare` over two areas."""
+    for row in range(start, stop):
+        for col in range(0, wide.shape[1], LANES):
+            phase, seen = load(wide, (row, col)), load(spot, (0, row, col))
+            turn = shortest_turn(load(narrow, (row, col)), phase, math.tau)
+            gain = max(
+                1.0 - _ALONE * load(spot, (1, row, col)) / (seen + TINY),
+                2.0 - 2.0 * load(region, (1, row, col)) / (load(region, (0, row, col)) + TINY),
             )
-            moments = PlaneSums(
-                w, wy, wx, sums[6, row, col], sums[7, row, col], sums[8, row, col], wv, wvy, wvx
+            # Directions over 30 degrees apart are chosen between, never mixed.
+            chosen, mixed = (
+                where(gain > 0.5, 1.0, 0.0),
+                where(seen > 0.0, ramp(gain, 0.0, 1.0), 0.0),
             )
-            turn = fit_plane(moments, np.float32(0.05)).value
-            out[row, col] = _turned(
-                phasors[row, col], min(max(turn, np.float32(-1)), np.float32(1))
-            )
+            store(wide, (row, col), phase + turn * where(abs(turn) > 1.0, chosen, mixed))

@@ -6,10 +6,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compute.gaussian import bilinear
-from ...compute.jit import inline, kernel
+from ...compute.gaussian import TINY
+from ...compute.jit import Index, inline, kernel
 from ...compute.parallel import in_bands
-from ...compute.turns import shortest_turn
+from ...compute.simd import (
+    LANE,
+    LANES,
+    Vector,
+    anywhere,
+    first_lane,
+    floor,
+    following,
+    gather,
+    is_number,
+    load,
+    previous,
+    sqrt,
+    store,
+    where,
+    zeros,
+)
+from ...compute.simd_math import atan2, bilinear, cos_sin, exp, log, ramp, shortest_turn
 from ...core.arrays import Floats
 from .bank import DIRECTIONS, FINEST, TUNING, Band
 
@@ -38,13 +55,13 @@ _DOUBTFUL = 0.1
 #: The tensor errs as a peak does whose ratio is its coherence squared, over this times the rest.
 _TENSOR_ERROR = 1.5
 #: Cells with less coverage are left out.
-_COVERED = 0.3
+COVERED = 0.3
 
 
 class Elements(NamedTuple):
     """One band's line elements, a column for each property."""
 
-    #: In pixels.
+    #: Its cell. Elements are in the order of their rows.
     row: Floats
     col: Floats
     #: In radians.
@@ -75,220 +92,267 @@ class NoiseFloor(NamedTuple):
 
 
 class _Neighbour(NamedTuple):
-    """An adjacent band, in which cell (row, col) of the middle one is at ``first + scale * it``."""
+    """An adjacent band, in which cell (row, col) of the middle one is at ``first + scale * it``.
+
+    The scale is 0 if there is no such band.
+    """
 
     energy: Floats
     noise: Floats
-    harmonics: Floats
+    around: Floats
     first_row: float
     first_col: float
     scale: float
 
 
-class _Peak(NamedTuple):
+class _Peaks(NamedTuple):
     """Where a band's energy peaks over direction. (`cos`, `sin`) points down and right, across."""
 
-    row: int
-    col: int
-    direction: int
-    angle: float
-    cos: float
-    sin: float
-    energy: float
+    row: Vector
+    col: Vector
+    direction: Vector
+    angle: Vector
+    cos: Vector
+    sin: Vector
+    energy: Vector
 
 
-_COLUMNS = len(Elements._fields)
+_BAND_CELLS = 1 << 14
 
 
 def find_elements(
-    band: Band, finer: Band | None, coarser: Band | None, floor: NoiseFloor
+    band: Band, finer: Band | None, coarser: Band | None, least: NoiseFloor
 ) -> Elements:
     """The elements of a band, judged against the bands beside it."""
-    search = partial(_find, band, _neighbour(band, finer), _neighbour(band, coarser), floor)
-    parts = in_bands(search, len(band.noise), most=16)
-    return Elements(*np.concatenate(parts, axis=1))
+    rows, cols = band.cells.shape
+
+    def search(start: int, stop: int) -> Floats:
+        found = np.empty((3, (stop - start) * cols * DIRECTIONS // 2 + 1), np.float32)
+        return found[:, : _find(band.energy, band.noise, band.coverage, start, stop, found)].copy()
+
+    most = max(_BAND_CELLS // cols, 1)
+    peaks = np.concatenate(in_bands(search, rows, most=most, values=band.energy.size), axis=1)
+    out = np.empty((len(Elements._fields), peaks.shape[1]), np.float32)
+    beside = _neighbour(band, finer), _neighbour(band, coarser)
+    in_bands(
+        partial(_describe, band, *beside, least, peaks, out), out.shape[1], values=4 * out.size
+    )
+    return Elements(*out)
 
 
 def _neighbour(band: Band, other: Band | None) -> _Neighbour:
     if other is None:
-        nothing = np.zeros((DIRECTIONS, 1, 1), np.float32)
-        return _Neighbour(nothing, nothing, nothing, 0.0, 0.0, 0.0)
+        return _Neighbour(band.energy, band.noise, band.around, 0.0, 0.0, 0.0)
     first = (band.top - other.top) / other.pitch, (band.left - other.left) / other.pitch
-    return _Neighbour(
-        other.energy, other.noise[None], other.harmonics, *first, band.pitch / other.pitch
-    )
+    return _Neighbour(other.energy, other.noise, other.around, *first, band.pitch / other.pitch)
 
 
 @kernel
 def _find(
-    band: Band, finer: _Neighbour, coarser: _Neighbour, floor: NoiseFloor, start: int, stop: int
-) -> Floats:
-    """The columns of `Elements`, for these rows of cells."""
-    energy, width = band.energy, band.energy.shape[2]
-    found = np.empty(((stop - start) * width * DIRECTIONS // 2, _COLUMNS), np.float32)
-    is_peak, count = np.empty(width, np.bool_), 0
+    energy: Floats, noise: Floats, coverage: Floats, start: int, stop: int, found: Floats
+) -> int:
+    """List the row, column and direction of each peak in these rows of cells, and count them."""
+    count = 0
     for row in range(start, stop):
-        least = np.where(band.coverage[0, row] > _COVERED, _LEAST * band.noise[row], np.inf)
-        for direction in range(DIRECTIONS):
-            here = energy[direction, row]
-            before, after = energy[direction - 1, row], energy[(direction + 1) % DIRECTIONS, row]
-            for x in range(width):
-                is_peak[x] = (here[x] > max(least[x], before[x])) & (here[x] >= after[x])
-            for col in np.flatnonzero(is_peak):
-                # The tuning is Gaussian, so a parabola through the logs is exact.
-                low = math.log(before[col] / here[col] + 1e-9)
-                high = math.log(after[col] / here[col] + 1e-9)
-                angle = (direction + (low - high) / (low + high) / 2) * TUNING
-                at = row, int(col), direction
-                peak = _Peak(*at, angle, math.cos(angle), math.sin(angle), np.float64(here[col]))
-                found[count] = _describe(band, finer, coarser, floor, peak)
-                count += 1
-    return np.ascontiguousarray(found[:count].T)
+        for col in range(energy.shape[1]):
+            here = load(energy, (row, col))
+            least = _LEAST * noise[0, row, col] if coverage[0, row, col] > COVERED else math.inf
+            peaks = (here > max(previous(here), least)) & (here >= following(here))
+            while True:  # The first is written even if there is none, which spares a branch.
+                direction = first_lane(peaks)
+                found[0, count], found[1, count], found[2, count] = row, col, direction
+                count += direction < DIRECTIONS
+                peaks = peaks & (load(LANE, 0) > direction)
+                if not anywhere(peaks):
+                    break
+    return count
 
 
-@inline
+@kernel
 def _describe(
-    band: Band, finer: _Neighbour, coarser: _Neighbour, floor: NoiseFloor, peak: _Peak
-) -> tuple[float, ...]:
-    """One row of `Elements`."""
-    row, col, cos, sin = peak.row, peak.col, peak.cos, peak.sin
-    scan_lines = floor.along_rows * cos**32 + floor.along_columns * sin**32
-    noise = max(band.noise[row, col], floor.everywhere) + scan_lines
-    ratio = peak.energy / noise
-    # A bend or a crossing raises the noise at its cell, but not the noise around it.
-    bend = max(noise / (max(band.noise_around[row, col], floor.everywhere) + scan_lines), 1.0)
-    swell, sharp = _swell(band.harmonics, row, col, peak), ratio
-    if band.wavelength == FINEST and coarser.scale:
-        uneven = swell - _swell(coarser.harmonics, *_place_in(coarser, row, col), peak)
-        sharp *= math.exp(-_UNEVEN * max(uneven, 0.0))
-    clarity = _saturated(ratio)
-    evidence = _saturated(bend * sharp) * _ramp(ratio, 2.0, 4.0)
-
+    band: Band,
+    finer: _Neighbour,
+    coarser: _Neighbour,
+    least: NoiseFloor,
+    listed: Floats,
+    out: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """Fill in the columns of `Elements`, for some of the peaks that `_find` has `listed`."""
     half = band.wavelength / band.pitch / 2  # half a wavelength, in cells
+    for at in range(start, stop, LANES):
+        peak = _located(
+            band.energy, load(listed, (0, at)), load(listed, (1, at)), load(listed, (2, at))
+        )
+        ratio, bend = _over_noise(band, least, peak)
+        swell, sharp = _swell(band.around, peak.row, peak.col, peak), ratio
+        if band.wavelength == FINEST and coarser.scale:
+            row, col = _place_in(coarser, peak.row, peak.col)
+            uneven = swell - _swell(coarser.around, row + 0.5, col + 0.5, peak)
+            sharp *= exp(-_UNEVEN * max(uneven, 0.0))
+        clarity = _saturated(ratio)
+        evidence = _saturated(bend * sharp) * ramp(ratio, 2.0, 4.0)
+
+        crest, ends, cover = _surroundings(band, peak, half)
+        centred = peak.energy / crest
+        at_coarser, at_finer = (
+            _energy_in(coarser, peak, np.int64(0)),
+            _energy_in(finer, peak, np.int64(1)),
+        )
+        if finer.scale:
+            at_finer -= _LEAST * bilinear(
+                finer.noise, np.int64(0), *_place_in(finer, peak.row, peak.col)
+            )
+        own_size = crest / max(crest, max(at_coarser, at_finer))
+        line = own_size**4 * ramp(ends / peak.energy, 0.0, _CONTINUES)
+        line *= 1.0 - _edge(band.ground, peak, half, crest)
+        counted = ramp(sharp * exp(log(bend) / 3.0 - _SWELL * swell), *_COUNTED) * band.pitch / half
+        angle, certainty = _angle(band.tensor, peak, ratio, max(1.0 - cover, 0.0) / _CUT)
+        columns = (
+            peak.row,
+            peak.col,
+            angle,
+            peak.energy,
+            log(where(evidence > 0.1, _wavelength(band, peak), band.wavelength)),
+            clarity,
+            clarity * sqrt(centred) * certainty,
+            centred * evidence * own_size,
+            centred * max(evidence * line, min(evidence * own_size, _DOUBTFUL)),
+            counted * centred**3 * line * own_size**4,
+            max(1.0 - 4.0 * at_coarser / peak.energy, 0.03) ** 2,
+        )
+        for column in range(len(columns)):
+            store(out, (column, at), columns[column])
+
+
+@inline
+def _located(energy: Floats, row: Vector, col: Vector, direction: Vector) -> _Peaks:
+    """Peaks with their angles. The tuning is Gaussian, so a parabola through the logs is exact."""
+    here = gather(energy, (row, col, direction))
+    low = log(gather(energy, (row, col, _wrapped(direction - 1.0))) / here + 1e-9)
+    high = log(gather(energy, (row, col, _wrapped(direction + 1.0))) / here + 1e-9)
+    angle = (direction + (low - high) / (low + high - TINY) / 2.0) * TUNING
+    cos, sin = cos_sin(angle)
+    return _Peaks(row, col, direction, angle, cos, sin, here)
+
+
+@inline
+def _wrapped(direction: Vector) -> Vector:
+    return direction - DIRECTIONS * floor(direction / DIRECTIONS)
+
+
+@inline
+def _saturated(ratio: Vector) -> Vector:
+    return 1.0 / (1.0 + (_HALF_VOTE / ratio) ** 2)
+
+
+@inline
+def _over_noise(band: Band, least: NoiseFloor, peak: _Peaks) -> tuple[Vector, Vector]:
+    """The peaks' energy over the noise's, and that noise over the noise around.
+
+    A bend or a crossing raises the noise at its cell, but not the noise around it.
+    """
+    row, col = peak.row, peak.col
+    scan_lines = least.along_rows * peak.cos**32 + least.along_columns * peak.sin**32
+    noise = max(gather(band.noise, (0, row, col)), least.everywhere) + scan_lines
+    logs = gather(band.around, (1, row, col)) / (gather(band.around, (0, row, col)) + TINY)
+    around = max(exp(logs + np.euler_gamma), least.everywhere) + scan_lines
+    return peak.energy / noise, max(noise / around, 1.0)
+
+
+@inline
+def _swell(around: Floats, row: Vector, col: Vector, peak: _Peaks) -> Vector:
+    """How far the log energy swells broadly about a direction, beyond a narrow peak's share."""
+    cos, sin = peak.cos**2 - peak.sin**2, 2.0 * peak.cos * peak.sin
+    second = gather(around, (2, row, col)) * cos + gather(around, (3, row, col)) * sin
+    cos, sin = cos**2 - sin**2, 2.0 * cos * sin
+    fourth = gather(around, (4, row, col)) * cos + gather(around, (5, row, col)) * sin
+    # A narrow peak has a fourth harmonic of 0.8 times its second, and a broad swell has none.
+    swell = (second - fourth / 0.8) / (gather(around, (0, row, col)) + TINY)
+    return min(max(swell, 0.0), 2.0)
+
+
+@inline
+def _energy_at(energy: Floats, row: Vector, col: Vector, direction: Vector) -> Vector:
+    """As `bilinear`, with the directions on the last axis."""
+    top, left = floor(row), floor(col)
+    above = gather(energy, (top, left, direction))
+    below = gather(energy, (top + 1.0, left, direction))
+    above += (col - left) * (gather(energy, (top, left + 1.0, direction)) - above)
+    below += (col - left) * (gather(energy, (top + 1.0, left + 1.0, direction)) - below)
+    return above + (row - top) * (below - above)
+
+
+@inline
+def _surroundings(band: Band, peak: _Peaks, half: float) -> tuple[Vector, Vector, Vector]:
+    """The highest energy across the peaks; the lowest along them, and the lowest coverage."""
     reach = half * DIRECTIONS / 6  # a filter's length
-    crest, ends, cover = peak.energy, math.inf, bilinear(band.coverage, 0, row, col)
+    near_mask = anywhere(gather(band.around, (0, peak.row, peak.col)) < 0.999)
+    crest, ends, cover = peak.energy, math.inf, 1.0
+    if near_mask:
+        cover = gather(band.coverage, (0, peak.row, peak.col))
     for side in (-1, 1):
-        across = row + side * half * cos, col + side * half * sin
-        along = row - side * reach * sin, col + side * reach * cos
-        crest = max(crest, bilinear(band.energy, peak.direction, *across))
-        ends = min(ends, bilinear(band.energy, peak.direction, *along))
-        cover = min(cover, bilinear(band.coverage, 0, *along))
-    centred = peak.energy / crest
-
-    at_coarser = _energy_in(coarser, peak, 0.0)
-    at_finer = max(
-        _energy_in(finer, peak, -0.5), _energy_in(finer, peak, 0.0), _energy_in(finer, peak, 0.5)
-    )
-    at_finer -= _LEAST * bilinear(finer.noise, 0, *_place_in(finer, row, col))
-    own_size = crest / max(crest, at_coarser, at_finer)
-    line = own_size**4 * _ramp(ends / peak.energy, 0, _CONTINUES)
-    line *= 1 - _edge(band, peak, half, crest)
-    counted = (
-        _ramp(sharp * math.exp(-_SWELL * swell) * bend ** (1 / 3), *_COUNTED) * band.pitch / half
-    )
-    angle, certainty = _angle(band, peak, ratio, max(1 - cover, 0.0) / _CUT)
-    return (
-        band.top + row * band.pitch,
-        band.left + col * band.pitch,
-        angle,
-        peak.energy,
-        math.log(_wavelength(band, peak) if evidence > 0.1 else band.wavelength),
-        clarity,
-        clarity * math.sqrt(centred) * certainty,
-        centred * evidence * own_size,
-        centred * max(evidence * line, min(evidence * own_size, _DOUBTFUL)),
-        counted * centred**3 * line * own_size**4,
-        max(1 - 4 * at_coarser / peak.energy, 0.03) ** 2,
-    )
+        row, col = peak.row + side * half * peak.cos, peak.col + side * half * peak.sin
+        crest = max(crest, _energy_at(band.energy, row, col, peak.direction))
+        row, col = peak.row - side * reach * peak.sin, peak.col + side * reach * peak.cos
+        ends = min(ends, _energy_at(band.energy, row, col, peak.direction))
+        if near_mask:
+            cover = min(cover, bilinear(band.coverage, np.int64(0), row, col))
+    return crest, ends, cover
 
 
 @inline
-def _ramp(value: float, start: float, stop: float) -> float:
-    """0 up to `start`, 1 from `stop` on, and linear between."""
-    return min(max((value - start) / (stop - start), 0.0), 1.0)
-
-
-@inline
-def _saturated(ratio: float) -> float:
-    return ratio**2 / (ratio**2 + _HALF_VOTE**2)
-
-
-@inline
-def _place_in(other: _Neighbour, row: float, col: float) -> tuple[float, float]:
+def _place_in(other: _Neighbour, row: Vector, col: Vector) -> tuple[Vector, Vector]:
     return other.first_row + other.scale * row, other.first_col + other.scale * col
 
 
 @inline
-def _energy_in(other: _Neighbour, peak: _Peak, across: float) -> float:
-    """An adjacent band's highest energy near a peak's direction, so many cells `across` it."""
-    place = _place_in(other, peak.row + across * peak.cos, peak.col + across * peak.sin)
-    highest = 0.0
-    for direction in range(peak.direction - 1, peak.direction + 2):
-        highest = max(highest, bilinear(other.energy, direction % DIRECTIONS, *place))
+def _energy_in(other: _Neighbour, peak: _Peaks, reach: Index) -> Vector:
+    """An adjacent band's highest energy near the peaks' directions, so many half cells across."""
+    highest = zeros()
+    for across in range(-reach, reach + 1 if other.scale else -reach):
+        row, col = peak.row + across / 2 * peak.cos, peak.col + across / 2 * peak.sin
+        row, col = _place_in(other, row, col)
+        for turn in range(-1, 2):
+            direction = _wrapped(peak.direction + turn)
+            highest = max(highest, _energy_at(other.energy, row, col, direction))
     return highest
 
 
 @inline
-def _swell(harmonics: Floats, row: float, col: float, peak: _Peak) -> float:
-    """How far the log energy swells broadly about a direction, beyond a narrow peak's share."""
-    y, x = min(int(row + 0.5), harmonics.shape[1] - 1), min(int(col + 0.5), harmonics.shape[2] - 1)
-    cos2, sin2 = peak.cos**2 - peak.sin**2, 2 * peak.cos * peak.sin
-    second = harmonics[0, y, x] * cos2 + harmonics[1, y, x] * sin2
-    fourth = harmonics[2, y, x] * (cos2**2 - sin2**2) + harmonics[3, y, x] * 2 * cos2 * sin2
-    # A narrow peak has a fourth harmonic of 0.8 times its second, and a broad swell has none.
-    return float(min(max(second - fourth / 0.8, 0.0), 2.0))
-
-
-@inline
-def _edge(band: Band, peak: _Peak, half: float, energy: float) -> float:
+def _edge(ground: Floats, peak: _Peaks, half: float, energy: Vector) -> Vector:
     """From 0 to 1: how well the step between the ground on a peak's two sides explains it."""
-    row, col, down, right, step = peak.row, peak.col, half * peak.cos, half * peak.sin, 0.0
-    for channel in range(len(band.ground)):
-        one_side = bilinear(band.ground, channel, row + down, col + right)
-        step += (one_side - bilinear(band.ground, channel, row - down, col - right)) ** 2
-    if math.isnan(step):
-        return 0.0
+    row, col, down, right, step = peak.row, peak.col, half * peak.cos, half * peak.sin, zeros()
+    for channel in range(len(ground)):
+        one_side = bilinear(ground, channel, row + down, col + right)
+        step += (one_side - bilinear(ground, channel, row - down, col - right)) ** 2
     # A unit step gives the filter an amplitude of 0.35, and the blurred ground a rise of 0.5.
-    explained = 0.7 * math.sqrt(step / energy)
-    return _ramp(explained, *_EDGE) * _ramp(explained, 4.0, 2.0)
+    explained = 0.7 * sqrt(step / energy)
+    return where(is_number(explained), ramp(explained, *_EDGE) * ramp(explained, 4.0, 2.0), 0.0)
 
 
 @inline
-def _angle(band: Band, peak: _Peak, ratio: float, cut: float) -> tuple[float, float]:
+def _angle(tensor: Floats, peak: _Peaks, ratio: Vector, cut: Vector) -> tuple[Vector, Vector]:
     """The mean of the peak's angle and the tensor's, each by its precision, and its certainty.
 
     That is 1 unless the filter is `cut` by a mask and the tensor does not make up for it.
     """
-    cos, sin = band.tensor[0, peak.row, peak.col], band.tensor[1, peak.row, peak.col]
-    turn = shortest_turn(math.atan2(sin, cos) / 2, peak.angle, math.pi)
-    coherence = math.sqrt(cos * cos + sin * sin)
-    of_peak = 1 / ratio + cut
-    of_tensor = _TENSOR_ERROR * max(1 - coherence, 1e-6) / (coherence**2 + 1e-6)
+    total = gather(tensor, (0, peak.row, peak.col)) + TINY
+    cos = gather(tensor, (1, peak.row, peak.col)) / total
+    sin = gather(tensor, (2, peak.row, peak.col)) / total
+    turn = shortest_turn(atan2(sin, cos) / 2.0, peak.angle, math.pi)
+    coherence = sqrt(cos * cos + sin * sin)
+    of_peak = 1.0 / ratio + cut
+    of_tensor = _TENSOR_ERROR * max(1.0 - coherence, 1e-6) / (coherence**2 + 1e-6)
     # Where they are far apart, the tensor sees another family, or a blend of two.
-    share = of_peak / (of_peak + of_tensor) * _ramp(abs(turn), 3 * TUNING, 2 * TUNING)
-    return peak.angle + share * turn, 1 / (1 + cut * (1 - share) * (ratio + 1 / of_tensor))
+    share = of_peak / (of_peak + of_tensor) * ramp(abs(turn), 3 * TUNING, 2 * TUNING)
+    return peak.angle + share * turn, 1.0 / (1.0 + cut * (1.0 - share) * (ratio + 1.0 / of_tensor))
 
 
 @inline
-def _wavelength(band: Band, peak: _Peak) -> float:
-    """In pixels, from how far the response's phase moves between adjacent cells."""
-    responses, row, col, direction = band.responses, peak.row, peak.col, peak.direction
-    down = across = np.complex64(0)
-    for channel in range(len(responses)):
-        for y in range(max(row - 1, 0), min(row + 1, responses.shape[2] - 1)):
-            down += (
-                responses[channel, direction, y + 1, col]
-                * responses[channel, direction, y, col].conjugate()
-            )
-        for x in range(max(col - 1, 0), min(col + 1, responses.shape[3] - 1)):
-            across += (
-                responses[channel, direction, row, x + 1]
-                * responses[channel, direction, row, x].conjugate()
-            )
-    # The phase is known only within a turn, so it is counted from what the band expects.
-    phase = expected = math.tau * band.pitch / band.wavelength
-    for moved, share in ((down, peak.cos), (across, peak.sin)):
-        phase += share * shortest_turn(
-            math.atan2(moved.imag, moved.real), expected * share, math.tau
-        )
-    return math.tau * band.pitch / max(phase, expected / 4)
+def _wavelength(band: Band, peak: _Peaks) -> Vector:
+    """In pixels. The phase advances a little faster across a peak than across its filter."""
+    turns = gather(band.advance, (peak.row, peak.col, peak.direction)) / math.tau
+    turns *= 1.0 + (peak.angle - peak.direction * TUNING) ** 2 / 2.0
+    return band.pitch / max(turns, band.pitch / band.wavelength / 4)

@@ -1,142 +1,237 @@
-"""Sums of line elements over place and direction, as histograms and as angular harmonics."""
+"""Sums of line elements over place and direction, as histograms and as angular harmonics.
+
+Both are one operation, `scatter`. What an element adds to each plane is a function of its angle,
+and is looked up in a `Profile`.
+"""
 
 import math
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from ...compute.jit import inline, kernel
+from ...compute.gaussian import Taps, linear_taps
+from ...compute.jit import kernel
 from ...compute.parallel import in_bands
+from ...compute.simd import (
+    LANE,
+    LANES,
+    aligned,
+    anywhere,
+    floor,
+    is_number,
+    load,
+    store,
+    transpose,
+    where,
+    zeros,
+)
+from ...compute.simd_math import bilinear
+from ...core import angles
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
 from .elements import Elements
 
 #: How many bins cover a half turn.
 BINS = 12
+#: A profile is listed at so many angles, and is linear between them.
+_ANGLES = 16 * BINS
+_BAND_VALUES = 1 << 17  # stay in the cache
 
 
 class Oriented(NamedTuple):
-    """Places in pixels, each with an angle in radians. `Elements` start with the same columns."""
+    """Points of a grid in the order of their rows, each with an angle in radians.
+
+    `Elements` start with the same columns.
+    """
 
     row: Floats
     col: Floats
     angle: Floats
 
+    @classmethod
+    def everywhere(cls, angle: Floats) -> Self:
+        """Every point of a plane of angles."""
+        rows, cols = np.indices(angle.shape, np.float32)
+        return cls(rows.ravel(), cols.ravel(), angle.ravel())
+
 
 Items: TypeAlias = Oriented | Elements
 
 
-def histogram(items: Items, weights: Floats, grid: Lattice, bins: int = BINS) -> Floats:
-    """Weights ``(quantities, items)``, summed into ``(quantities, bins, rows, cols)``.
+class Source(NamedTuple):
+    """Items to `scatter`."""
 
-    Each is shared linearly between the nearest points of the grid and the nearest bins.
+    items: Items
+    #: ``(groups, 1 or 2, items)``.
+    weights: Floats
+    #: Each point of the items' grid is shared among those of the target as these say.
+    taps: tuple[Taps, Taps]
+
+
+class Profile(NamedTuple):
+    """What an item adds to each of a group's planes, for each unit of its one or two weights."""
+
+    #: ``(angles, LANES)``, for the first weight, at angles from minus a half turn to a whole one.
+    table: Floats
+    #: For the second weight, whatever the angle.
+    plain: Floats
+    planes: int
+
+
+@cache
+def profile(*, harmonics: int | None = None, second: bool = False) -> Profile:
+    """Planes for the first weight's bins, or so many of its `harmonics`; then one for a `second`.
+
+    A weight is shared among the bins within 30 degrees. Harmonics are its products with `waves`.
     """
-    sums = np.zeros((len(weights), bins, *grid.shape), np.float32)
-    _scatter(*_indices(items, grid), items.angle, np.ascontiguousarray(weights, np.float32), sums)
-    return sums
+    angle = np.pi * (np.arange(3 * _ANGLES + 2) / _ANGLES - 1)
+    if harmonics is None:
+        apart = angles.difference(angle[:, None] / np.pi * BINS, np.arange(BINS), BINS)
+        shapes = np.maximum(2 - abs(apart), 0) / 4
+    else:
+        shapes = waves(angle, harmonics)
+    table, planes = aligned(len(angle), LANES), shapes.shape[1]
+    table[:] = np.pad(shapes, [(0, 0), (0, LANES - planes)])
+    return Profile(table, np.float32(second) * (planes == LANE), planes + second)
 
 
-def read(sums: Floats, grid: Lattice, items: Items) -> Floats:
-    """The values ``(quantities, items)`` of a `histogram` at the items' places and angles."""
-    rows, cols = _indices(items, grid)
-    values = np.empty((len(sums), len(rows)), np.float32)
-    sums, angle = np.ascontiguousarray(sums, np.float32), items.angle
+def waves(angle: Array, harmonics: int) -> Floats:
+    """``(angles, 1 + 2 * harmonics)``: 1, and the cos and sin of 2, 4, ... times each angle."""
+    columns = (wave(2 * k * angle) for k in range(1, harmonics + 1) for wave in (np.cos, np.sin))
+    return np.column_stack([np.ones_like(angle), *columns]).astype(np.float32)
+
+
+def scatter(sources: Sequence[Source], by: Profile, shape: tuple[int, ...]) -> Floats:
+    """``(groups, planes, *shape)``: the sums of all these weights, spread over place and angle."""
+    groups, width = len(sources[0].weights), (shape[1] // LANES + 1) * LANES
+    out = np.empty((groups, by.planes, *shape), np.float32)
+    starts = [
+        one.items.row.searchsorted(np.arange(len(one.taps[0].first) + 1, dtype=np.float32))
+        for one in sources
+    ]
+
+    def fill(start: int, stop: int) -> None:
+        sums = aligned(stop - start + 1, groups, width, LANES)
+        sums[:] = 0
+        for (items, weights, (down, across)), first in zip(sources, starts, strict=True):
+            _scatter(first, *items[1:3], weights, by.table, by.plain, *down, *across, start, sums)
+        _to_planes(sums, start, out)
+
+    most = max(_BAND_VALUES // (groups * width * LANES), 16)
+    work = sum(one.weights.size for one in sources) * 8 + out.size
+    in_bands(fill, shape[0], most=most, values=work)
+    return out
+
+
+def histogram(items: Items, cells: Lattice, weights: Floats, by: Profile, grid: Lattice) -> Floats:
+    """`scatter` items on `cells`, each shared linearly among the nearest points of `grid`."""
+    return scatter([Source(items, weights, linear_taps(grid, cells))], by, grid.shape)
+
+
+def read(sums: Floats, grid: Lattice, items: Items, cells: Lattice) -> Floats:
+    """``(quantities, items)``: sums ``(quantities, bins, *grid.shape)``, at items on `cells`.
+
+    They are linear between points and between bins, of which there may be just one. An item
+    whose angle is NaN reads 0, and costs little.
+    """
+    top, left = (np.subtract(cells.origin, grid.origin) / grid.step).tolist()
+    values = np.empty((len(sums), len(items.row)), np.float32)
+    bins, planes = sums.shape[1], sums.reshape(-1, *grid.shape)
+    scale = cells.step[0] / grid.step[0]
     in_bands(
-        lambda *band: _gather(sums, rows, cols, angle, values, *band),
-        len(rows),
+        lambda *band: _read(planes, bins, top, left, scale, *items[:3], values, *band),
+        values.shape[1],
         values=8 * values.size,
     )
     return values
 
 
-def over_bins(sums: Floats) -> Floats:
-    """Histograms with each bin shared with its two neighbours."""
-    return np.asarray(sums / 2 + (np.roll(sums, 1, -3) + np.roll(sums, -1, -3)) / 4)
-
-
-def add_harmonics(items: Items, weights: Floats, grid: Lattice, planes: Floats) -> None:
-    """Add to planes each weight, and its products with cos and sin of 2, 4, ... angles."""
-    _add_harmonics(
-        *_indices(items, grid), items.angle, weights.astype(np.float32, copy=False), planes
-    )
-
-
-def _indices(items: Items, grid: Lattice) -> tuple[Floats, Floats]:
-    top, left, step = map(np.float32, (*grid.origin, grid.step[0]))
-    last_row, last_col = np.subtract(grid.shape, 1, dtype=np.float32)
-    return ((items.row - top) / step).clip(0, last_row), ((items.col - left) / step).clip(
-        0, last_col
-    )
-
-
-@inline
-def _between(at: float, size: int) -> tuple[int, int, np.float32]:
-    """The indices on both sides of a place on an axis, and the second one's share."""
-    return int(at), min(int(at) + 1, size - 1), np.float32(at - int(at))
-
-
-@inline
-def _bins_beside(angle: float, bins: int) -> tuple[int, int, np.float32]:
-    at = (angle / math.pi + 1) * bins
-    return int(at) % bins, (int(at) + 1) % bins, np.float32(at - int(at))
-
-
 @kernel
-def _scatter(rows: Floats, cols: Floats, angle: Floats, weights: Floats, sums: Array) -> None:
-    quantities, bins, height, width = sums.shape
-    for i in range(len(rows)):
-        top, bottom, down = _between(rows[i], height)
-        left, right, across = _between(cols[i], width)
-        first, second, share = _bins_beside(angle[i], bins)
-        for q in range(quantities):
-            if weights[q, i] == 0:
-                continue
-            for bin_, part in (
-                (first, weights[q, i] * (np.float32(1) - share)),
-                (second, weights[q, i] * share),
-            ):
-                sums[q, bin_, top, left] += part * (1 - down) * (1 - across)
-                sums[q, bin_, top, right] += part * (1 - down) * across
-                sums[q, bin_, bottom, left] += part * down * (1 - across)
-                sums[q, bin_, bottom, right] += part * down * across
-
-
-@kernel
-def _gather(
-    sums: Floats, rows: Floats, cols: Floats, angle: Floats, values: Floats, start: int, stop: int
+def _scatter(
+    starts: Array,
+    cols: Floats,
+    angle: Floats,
+    weights: Floats,
+    table: Floats,
+    other: Floats,
+    first_rows: Array,
+    down: Floats,
+    first_cols: Array,
+    across: Floats,
+    top: int,
+    sums: Floats,
 ) -> None:
-    quantities, bins, height, width = sums.shape
-    for i in range(start, stop):
-        top, bottom, down = _between(rows[i], height)
-        left, right, across = _between(cols[i], width)
-        first, second, share = _bins_beside(angle[i], bins)
-        for q in range(quantities):
-            value = 0.0
-            for bin_, part in ((first, np.float32(1) - share), (second, share)):
-                above = sums[q, bin_, top, left] * (1 - across) + sums[q, bin_, top, right] * across
-                below = (
-                    sums[q, bin_, bottom, left] * (1 - across)
-                    + sums[q, bin_, bottom, right] * across
+    """Add to `sums`, whose first row is the target's `top`. Row k's items begin at ``starts[k]``.
+
+    Each row is first spread across, in the spare last row of `sums`, and that is spread down.
+    """
+    groups, line = len(weights), len(sums) - 1
+    second, plain = weights.shape[1] - 1, load(other, 0)
+    for row in range(len(first_rows)):
+        first = first_rows[row] - top
+        if first >= line or first + down.shape[1] <= 0:
+            continue
+        for k in range(0, across.shape[1], 2):
+            for item in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+                place = (angle[item] + np.float32(math.pi)) * np.float32(_ANGLES / math.pi)
+                entry, col = (
+                    min(np.uintp(np.int32(place)), np.uintp(3 * _ANGLES)),
+                    np.uintp(np.int32(cols[item])),
                 )
-                value += part * (above * (1 - down) + below * down)
-            values[q, i] = value
+                low, high = load(table, entry), load(table, np.intp(entry) + 1)
+                shape = low + (place - np.floor(place)) * (high - low)
+                point, share = first_cols[col] + k, across[col, k]
+                beside = across[col, k + 1] if k + 1 < across.shape[1] else np.float32(0)
+                for group in range(groups):
+                    added = weights[group, 0, item] * shape + weights[group, second, item] * plain
+                    at, after = (line, group, point), (line, group, point + 1)
+                    store(sums, at, load(sums, at) + share * added)
+                    store(sums, after, load(sums, after) + beside * added)
+        for group in range(groups):
+            for point in range(sums.shape[2]):
+                spread = load(sums, (line, group, point))
+                store(sums, (line, group, point), 0.0)
+                for k in range(max(-first, 0), min(line - first, down.shape[1])):
+                    at = first + k, group, point
+                    store(sums, at, load(sums, at) + down[row, k] * spread)
 
 
 @kernel
-def _add_harmonics(
-    rows: Floats, cols: Floats, angle: Floats, weights: Floats, planes: Floats
+def _to_planes(sums: Floats, top: int, out: Floats) -> None:
+    """Move the lanes of `_scatter`'s sums to the planes of `out`."""
+    for row in range(len(sums) - 1):
+        for group in range(len(out)):
+            for col in range(0, out.shape[3], LANES):
+                transpose(sums, (row, group, col))
+                for plane in range(out.shape[1]):
+                    values = load(sums, (row, group, col + plane))
+                    store(out, (group, plane, top + row, col), values)
+
+
+@kernel
+def _read(
+    planes: Floats,
+    bins: int,
+    top: float,
+    left: float,
+    scale: float,
+    rows: Floats,
+    cols: Floats,
+    angle: Floats,
+    out: Floats,
+    start: int,
+    stop: int,
 ) -> None:
-    for i in range(len(rows)):
-        if weights[i] == 0:
-            continue
-        row, col = int(rows[i] + 0.5), int(cols[i] + 0.5)
-        planes[0, row, col] += weights[i]
-        if len(planes) == 1:
-            continue
-        twice = np.float32(2) * angle[i]
-        phasor = np.complex64(complex(math.cos(twice), math.sin(twice)))
-        term = np.complex64(weights[i])
-        for plane in range(1, len(planes), 2):
-            term *= phasor
-            planes[plane, row, col] += term.real
-            planes[plane + 1, row, col] += term.imag
+    for at in range(start, stop, LANES):
+        row, col = top + scale * load(rows, at), left + scale * load(cols, at)
+        place = load(angle, at) * (bins / math.pi)
+        for quantity in range(len(out)):
+            value = zeros()
+            for side in range(min(bins, 2) if anywhere(is_number(place)) else 0):
+                bin_ = floor(place) + side
+                share = 1.0 - abs(place - bin_) * (min(bins, 2) - 1)
+                plane = quantity * bins + bin_ - bins * floor((bin_ + 0.5) / bins)
+                value += share * bilinear(planes, plane, row, col)
+            store(out, (quantity, at), where(is_number(place), value, 0.0))

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from ...compute.curvature import curvatures
-from ...compute.parallel import parallel_map
+from ...compute.parallel import elementwise, parallel_map, side_by_side
 from ...core import angles
-from ...core.arrays import Array, Fields, Floats
+from ...core.arrays import Fields, Floats
 from ...core.fields import HARMONICS, MAX_DIRECTIONS
 from ...core.lattice import Lattice
-from ...core.progress import Progress, part, silent
+from ...core.progress import Progress, part
 from ...core.settings import Parameters
 from ..measurer import ImageTile, Measurer
+from .detail import NARROWEST, detail_of_image, detail_of_samples
 from .directions import Windows
 from .fibres import WAVELENGTH_PER_WIDTH, Fibres
 from .marks import Marks
@@ -23,16 +25,11 @@ from .shading import Shading, smoothing_width
 _LONGEST = {"fibre_size": 250, "window": 500, "narrowest_window": 500, "step": 2000}  # in pixels
 #: The time for each point grows with the steps in a window.
 _MOST_STEPS = 128
-#: The windows, in pixels, among which the flow's finest detail is sought.
-_WINDOWS = 48.0, 6.0
-#: A window shows detail if it turns the flow this many times more, squared, than chance would.
-_DETAIL = 3.0
-#: The narrowest window is this many times narrower than that, and the widest so many wider.
+#: The narrowest window is this many times narrower than the finest detail, and the widest so
+#: many wider.
 _NARROWER, _WIDER = 4, 2
 #: The same range, for shading: the widest window is 3.2 times the smoothing's width.
 _SHADING_WINDOW = 3.2
-#: The windows are chosen from so many crops of this side.
-_CROPS, _CROP_SIDE = 4, 128
 #: In pixels. The image bears on a point from farther only through its coarsest fibres.
 _HALO = 192
 #: A neighbour that differs by more degrees than this belongs to another flow.
@@ -51,12 +48,18 @@ def prepare(samples: Sequence[Floats], parameters: Parameters) -> Measurer:
         width = parameters.fibre_size or smoothing_width(samples)
         parameters, widest = parameters.replace(fibre_size=width), _SHADING_WINDOW * width
         return FibreMeasurer(_with_windows(parameters, widest, widest / _NARROWER), None)
-    marks = Marks.of(samples)
+    marks, studied = Marks.of(samples), None
     if parameters.fibre_size:
-        detail = _NARROWER * max(parameters.fibre_size, _WINDOWS[1])
+        detail = _NARROWER * max(parameters.fibre_size, NARROWEST)
+    elif parameters.window:
+        detail = parameters.window
+    elif len(samples) == 1:  # all of a small image, whose fibres are then found just once
+        studied = samples[0], Fibres.of_image(samples[0], marks)
+        detail = detail_of_image(*studied)
     else:
-        detail = parameters.window or _finest_detail(samples, marks)
-    return FibreMeasurer(_with_windows(parameters, _WIDER * detail, detail / _NARROWER), marks)
+        detail = detail_of_samples(samples, marks)
+    windows = _with_windows(parameters, _WIDER * detail, detail / _NARROWER)
+    return FibreMeasurer(windows, marks, studied)
 
 
 def _with_windows(given: Parameters, widest: float, narrowest: float) -> Parameters:
@@ -73,39 +76,6 @@ def _with_windows(given: Parameters, widest: float, narrowest: float) -> Paramet
     return given.replace(window=widest, narrowest_window=narrowest, step=step)
 
 
-def _finest_detail(samples: Sequence[Floats], marks: Marks) -> float:
-    """The narrowest window in which the flow still turns: 6, 12 or 24 pixels."""
-
-    def turning(crop: Floats) -> Floats:
-        lattice = Lattice.centred(crop.shape[1:], (3, 3))
-        centre = tuple((side - 1) / 2 for side in crop.shape[1:])
-        votes = Fibres(crop, centre, marks, None, silent).votes(lattice)
-        return Windows.over(votes, lattice.step[0], *_WINDOWS).turning()
-
-    seen, chance = np.sum(parallel_map(turning, _busiest_crops(samples)), axis=0).T
-    return float(_WINDOWS[0] / 2 ** (1 + max(np.flatnonzero(seen > _DETAIL * chance), default=0)))
-
-
-def _busiest_crops(samples: Sequence[Floats]) -> list[Floats]:
-    """The crops with the most contrast, from a grid that is the same from either end."""
-
-    def slices(size: int) -> list[slice]:
-        count = max(size // _CROP_SIDE, 1)
-        starts = np.rint((np.arange(count) + 0.5) * size / count - _CROP_SIDE / 2).clip(0)
-        return [slice(start, start + _CROP_SIDE) for start in starts.astype(int)]
-
-    def contrast(crop: Floats) -> float:
-        return float(sum(np.nansum(abs(np.diff(crop, axis=axis))) for axis in (1, 2)))
-
-    crops = [
-        one[:, rows, cols]
-        for one in samples
-        for rows in slices(one.shape[1])
-        for cols in slices(one.shape[2])
-    ]
-    return sorted(crops, key=contrast)[-_CROPS:]
-
-
 @dataclass(frozen=True)
 class FibreMeasurer:
     """The `Measurer` of fibres, or of shading."""
@@ -113,6 +83,8 @@ class FibreMeasurer:
     parameters: Parameters
     #: None for shading.
     marks: Marks | None
+    #: Pixels whose fibres were found for the automatic choices, and those fibres.
+    studied: tuple[Floats, Fibres] | None = field(default=None, compare=False, repr=False)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -134,40 +106,57 @@ class FibreMeasurer:
 
     def measure(self, tile: ImageTile, progress: Progress) -> Fields:
         """The flow at every point of a tile's lattice."""
-        lattice, width = tile.lattice, self.parameters.fibre_size
+        lattice = tile.lattice
         if self.marks is None:
-            shading = Shading(tile.pixels, width or 0, lattice, part(progress, 0, 0.6))
+            width = self.parameters.fibre_size or 0
+            shading = Shading(tile.pixels, width, lattice, part(progress, 0, 0.6))
             windows = self._windows(shading.votes(), lattice)
-            seeds, real, fields = shading.directions(windows)
-            return self._refined(windows, seeds, real, fields, part(progress, 0.6, 1)) | {
-                "signal": shading.signal(real[0])
-            }
-        fibres = Fibres(tile.pixels, tile.centre, self.marks, width, part(progress, 0, 0.5))
+            fields = self._refined(windows, *shading.directions(windows))
+            return fields | {"signal": shading.signal(np.isfinite(fields["angle"][0]))}
+        fibres = self._fibres(tile, self.marks, part(progress, 0, 0.5))
         windows = self._windows(fibres.votes(lattice), lattice)
         progress(0.6)
-        seeds, real, fields = fibres.directions(windows, lattice)
-        fields = self._refined(windows, seeds, real, fields, part(progress, 0.7, 0.9))
-        return fields | fibres.distribution(lattice, fields["angle"][0])
+        seeds, fields = fibres.directions(windows, lattice)
+        fields, lengths = side_by_side(
+            partial(self._refined, windows, seeds, fields),
+            partial(fibres.lengths, lattice),
+            progress=part(progress, 0.7, 0.95),
+        )
+        return {**fields, **fibres.distribution(lengths, lattice, fields["angle"][0])}
+
+    def _fibres(self, tile: ImageTile, marks: Marks, progress: Progress) -> Fibres:
+        if self.studied is not None:
+            pixels, fibres = self.studied
+            # Their bits are compared, so that NaN is equal to itself.
+            is_same = np.array_equal(pixels.view(np.int32), tile.pixels.view(np.int32))
+            if is_same and tile.centre == fibres.centre:
+                return fibres
+        return Fibres(tile.pixels, tile.centre, marks, self.parameters.fibre_size, progress)
 
     def _windows(self, votes: Floats, lattice: Lattice) -> Windows:
         widest, narrowest = self.parameters.window, self.parameters.narrowest_window
         return Windows.over(votes, lattice.step[0], widest or 0, narrowest or 0)
 
-    def _refined(
-        self, windows: Windows, seeds: Array, real: Array, fields: Fields, progress: Progress
-    ) -> Fields:
-        """The fields of the real directions, with their angles and curvatures."""
-        angle = np.full(real.shape, np.nan, np.float32)
-        for rank in np.flatnonzero(real.any(axis=(1, 2))):
-            progress(rank / len(real))
-            phase = np.angle(windows.refined(seeds[rank], real[rank]), deg=True)
-            np.copyto(
-                angle[rank], angles.wrap(phase / 2, np.float32(angles.AXIAL)), where=real[rank]
-            )
+    def _refined(self, windows: Windows, seeds: Floats, fields: Fields) -> Fields:
+        """The fields of the directions that have `seeds`, with their angles and curvatures."""
+        refined = parallel_map(windows.refined, seeds)
+        angle = elementwise(_angle_of, np.stack(refined))
         pitch = (windows.step, windows.step)
         bend, splay = curvatures(angle, pitch, angles.AXIAL, _SAME_FLOW, isolated=0.0)
-        own = {
-            name: np.where(real, values, np.nan).astype(np.float32)
-            for name, values in fields.items()
-        }
-        return own | {"angle": angle, "kappa_t": bend, "kappa_n": splay}
+        real = np.isfinite(seeds)
+
+        def padded(values: Floats) -> Floats:
+            every = np.full((self.directions, *seeds.shape[1:]), np.nan, np.float32)
+            np.copyto(every[: len(seeds)], values, where=real)
+            return every
+
+        fields = fields | {"angle": angle, "kappa_t": bend, "kappa_n": splay}
+        return {name: padded(values) for name, values in fields.items()}
+
+
+def _angle_of(phase: Floats) -> Floats:
+    """In degrees, from 0 up to 180. NumPy's remainder is ten times slower."""
+    turns = phase / math.tau
+    for _ in range(2):  # a tiny negative number first rounds up to 1
+        turns -= np.floor(turns)
+    return np.asarray(turns * angles.AXIAL)

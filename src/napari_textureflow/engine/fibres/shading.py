@@ -13,8 +13,8 @@ from ...compute.gaussian import TINY, blur, local_mean
 from ...core.arrays import Array, Fields, Floats
 from ...core.lattice import Lattice
 from ...core.progress import Progress
-from .directions import PLANES, Windows, strongest
-from .histograms import Oriented, add_harmonics
+from .directions import VOTES, Windows
+from .histograms import Oriented, histogram
 
 #: The width that a Gaussian smooths over, in its sigmas.
 _WIDTH = 2.5
@@ -59,25 +59,16 @@ class Shading:
 
     def votes(self) -> Floats:
         """The votes of the points, as `Windows` takes them."""
-        rows, cols = np.moveaxis(self._lattice.positions.astype(np.float32), -1, 0)
-        slopes, weights = (
-            Oriented(rows.ravel(), cols.ravel(), self._angle.ravel()),
-            self._smoothness.ravel() ** 2,
-        )
-        planes = np.zeros((PLANES, *self._lattice.shape), np.float32)
-        add_harmonics(slopes, weights, self._lattice, planes[:-1])
-        planes[-1] = planes[0] * self._smoothness
-        return planes
+        slopes, smoothness = Oriented.everywhere(self._angle), self._smoothness.ravel()
+        weights = np.array([[smoothness**2, smoothness**3]])
+        return np.asarray(histogram(slopes, self._lattice, weights, VOTES, self._lattice)[0])
 
-    def directions(self, windows: Windows) -> tuple[Array, Array, Fields]:
-        """The rough phasor at each point, whether the surface is smooth there, and its fields."""
+    def directions(self, windows: Windows) -> tuple[Floats, Fields]:
+        """The rough phase at each point where the surface is smooth, and its fields."""
         sums = blur(np.stack([self._smoothness, self._known]), windows.sigmas[0] / 2 / windows.step)
         smoothness = sums[:1] / (sums[1:] + TINY)
-        return (
-            strongest(*windows.peaks())[None],
-            smoothness > _SMOOTH,
-            {"confidence": smoothness.clip(0, 1)},
-        )
+        phases = np.where(smoothness > _SMOOTH, windows.peaks()[0][:1], np.nan)
+        return phases, {"confidence": smoothness.clip(0, 1)}
 
     def signal(self, has_flow: Array) -> Floats:
         """1 where the brightness varies by more than noise, smoothly or not, and otherwise 0."""

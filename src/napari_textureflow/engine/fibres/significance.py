@@ -8,17 +8,21 @@ Edges, stubs and faint peaks are slight evidence, so it takes many: an outline a
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ...compute.gaussian import TINY, blur, interpolate, resample
-from ...compute.parallel import parallel_map
-from ...core.arrays import Array, Floats
+from ...compute.jit import kernel
+from ...compute.parallel import elementwise, in_bands
+from ...compute.simd import LANES, load, sqrt, store, zeros
+from ...compute.simd_math import ramp
+from ...core.arrays import Floats
 from ...core.lattice import Lattice
 from .bank import FINEST
 from .elements import Elements
-from .histograms import BINS, histogram, over_bins, read
+from .histograms import BINS, Profile, histogram, profile, read
 
 #: Makes the image's grid of a step in pixels.
 Grids: TypeAlias = Callable[[float], Lattice]
@@ -29,6 +33,8 @@ _CHANCE, _NEEDED = 0.004, 0.06
 _PER_OCTAVE = 2.8
 #: No window is wider than that of this octave, 51 pixels, unless a band's own is.
 _WIDEST = 4
+#: The least sigma of the faint window, in points.
+_RIM = 2.0
 #: A band's votes count half where their direction has this clarity per cell.
 _INFORMATIVE = 0.018
 #: Noise gives up to this length of fibre across each cell, in cells, times its clarity squared.
@@ -49,8 +55,25 @@ def significance(bands: Mapping[int, Found], grid: Grids) -> tuple[Floats, Latti
     `bands` are by octave.
     """
     grids = [grid(FINEST * 2**octave) for octave in range(max(_WIDEST, *bands) + 1)]
-    excess = parallel_map(lambda octave: _excess(bands[octave], grids[octave]), bands)
-    return _over_windows(dict(zip(bands, excess, strict=True)), grids)[None], grids[0]
+    scores = []
+    # The evidence that is left in each bin, the share of each window that it lies in, and 1.
+    left = np.empty((2 * BINS + 1, *grids[0].shape), np.float32)
+    for octave, own in enumerate(grids):
+        if octave:
+            left = resample(left, grids[octave - 1], own, 0.8 * own.step[0])
+        if octave in bands:
+            elements = bands[octave].elements
+            sums, area = per_area(bands[octave], elements.line[None], profile(), own, 0.7)
+        else:
+            sums, area = np.full_like(left[:BINS], _CHANCE), np.ones_like(left[:1])
+        gain = _PER_OCTAVE if octave <= _WIDEST else 0.0
+        explain = partial(_explain, sums, area, octave > 0, gain, left)
+        in_bands(explain, own.shape[0], values=left.size)
+        scores.append(sums)
+    best = scores.pop()
+    for octave, score in reversed(list(enumerate(scores))):
+        best = np.maximum(score, interpolate(best, grids[octave + 1], grids[octave]), out=score)
+    return best[None], grids[0]
 
 
 def beyond_chance(found: Found, grid: Grids) -> tuple[Floats, Floats]:
@@ -61,59 +84,66 @@ def beyond_chance(found: Found, grid: Grids) -> tuple[Floats, Floats]:
     elements, cells, coverage = found
     pitch = np.float32(cells.step[0])
     coarse = grid(4 * cells.step[0])
-    votes = over_bins(histogram(elements, elements.clarity[None], coarse))[0]
     clear = np.maximum(elements.clarity, elements.evidence)
-    length = histogram(elements, (elements.length * clear**2)[None], coarse, bins=1)[0]
+    weights = np.stack([elements.clarity, elements.length * clear**2])
+    sums = histogram(elements, cells, weights[None], profile(second=True), coarse)[0]
     area = 16 * resample(coverage, cells, coarse, 2 * cells.step[0])
-    sums = blur(np.concatenate([votes, length / pitch, area]), 2.0)
-    densities = sums[:-1] / np.maximum(sums[-1], 1)
-    odds = 3 * np.maximum(densities[:-1] / _INFORMATIVE - 0.25, 0) ** 4
-    shares = odds / (1 + odds) + np.float32(1e-4)
-    anywise = np.stack([shares.max(axis=0), np.clip(densities[-1] / _FALSE_LENGTH - 1, 0, 1)])
-    best, counted = read(anywise[:, None], coarse, elements)
-    own = read(shares[None], coarse, elements)[0]
+    sums = blur(np.concatenate([sums, area]), 2.0)
+
+    def odds(sums: Floats) -> tuple[Floats, Floats]:
+        densities = sums[:-1] / np.maximum(sums[-1], 1)
+        odds = 3 * np.square(np.maximum(densities[:-1] / _INFORMATIVE - 0.25, 0) ** 2)
+        shares = odds / (1 + odds) + 1e-4
+        counted = np.clip(densities[-1] / (pitch * _FALSE_LENGTH) - 1, 0, 1)
+        return shares, np.stack([shares.max(axis=0), counted])
+
+    shares, anywise = elementwise(odds, sums)
+    best, counted = read(anywise[:, None], coarse, elements, cells)
+    own = read(shares[None], coarse, elements, cells)[0]
     return np.maximum(own, best * np.minimum(5 * clear, 1)), counted
 
 
-def per_area(sums: Floats, sigma: float) -> Floats:
-    """Local sums of planes over that of the last, their area. `sigma` is in points.
+def per_area(
+    found: Found, weights: Floats, by: Profile, grid: Lattice, sigma: float
+) -> tuple[Floats, Floats]:
+    """Local sums of a band's weights on a grid, and the number of cells that they are over.
 
-    A fainter, wider window speaks for the rim of a mask, where no filter fits.
+    `sigma` is in the grid's points. A fainter, wider window speaks for the rim of a mask, where no
+    filter fits.
     """
-    local = blur(sums, sigma) + blur(sums, 3 * sigma) / np.float32(100)
-    return np.asarray(local[:-1] / (local[-1] + np.float32(1e-5)))
-
-
-def _excess(found: Found, grid: Lattice) -> Floats:
-    """``(BINS, rows, cols)``: the evidence for lines per cell beyond chance."""
     elements, cells, coverage = found
-    sums = over_bins(histogram(elements, elements.line[None], grid))[0]
-    area = resample(coverage, cells, grid, cells.step[0])
-    area *= np.float32((grid.step[0] / cells.step[0]) ** 2)
-    return np.asarray((per_area(np.concatenate([sums, area]), 0.7) - _CHANCE) / _NEEDED)
+    sums = histogram(elements, cells, weights[None], by, grid)[0]
+    area = resample(coverage, cells, grid, cells.step[0]) * (grid.step[0] / cells.step[0]) ** 2
+
+    def local(planes: Floats) -> Floats:
+        near, far = blur(planes, sigma), blur(planes, max(3 * sigma, _RIM))
+        far /= 100
+        return np.add(near, far, out=near)
+
+    return local(sums), local(area) + 1e-5
 
 
-def _over_windows(excess: Mapping[int, Floats], grids: list[Lattice]) -> Floats:
-    """``(BINS, rows, cols)``: the most significant of the windows, on the finest grid."""
-    scores = []
-    # The evidence that is left, and the share of each window that it lies in.
-    left = np.zeros((BINS, *grids[0].shape), np.float32)
-    share = np.ones_like(left)
-    for octave, grid in enumerate(grids):
-        if octave:
-            left, share, whole = (
-                resample(one, grids[octave - 1], grid, 0.8 * grid.step[0])
-                for one in (left, share, np.ones_like(left[:1]))
-            )
-            left *= (_PER_OCTAVE if octave <= _WIDEST else 0) / (whole + TINY)
-            share /= whole + TINY
-        if octave in excess:
-            left += excess[octave] * share
-        scores.append(left / np.sqrt(np.maximum(share, np.float32(0.05))))
-        unexplained = np.clip(3 - 2.5 * scores[-1], 0, 1)
-        unexplained = np.min([np.roll(unexplained, turn, axis=0) for turn in (-1, 0, 1)], axis=0)
-        left, share = left * unexplained, share * unexplained
-    best: Array = scores.pop()
-    for octave, score in reversed(list(enumerate(scores))):
-        best = np.maximum(score, interpolate(best, grids[octave + 1], grids[octave]))
-    return np.asarray(best)
+@kernel
+def _explain(
+    sums: Floats, area: Floats, inherits: bool, gain: float, left: Floats, start: int, stop: int
+) -> None:
+    """Replace a window's `sums` by its scores, and take what they explain from what is `left`."""
+    for row in range(start, stop):
+        for col in range(0, sums.shape[2], LANES):
+            whole, cells = load(left, (2 * BINS, row, col)) + TINY, load(area, (0, row, col))
+            for bin_ in range(BINS):
+                evidence, share = zeros(), zeros() + 1.0
+                if inherits:
+                    evidence = gain * load(left, (bin_, row, col)) / whole
+                    share = load(left, (BINS + bin_, row, col)) / whole
+                evidence += share * (load(sums, (bin_, row, col)) / cells - _CHANCE) / _NEEDED
+                store(sums, (bin_, row, col), evidence / sqrt(max(share, 0.05)))
+                store(left, (bin_, row, col), evidence)
+                store(left, (BINS + bin_, row, col), share)
+            for bin_ in range(BINS):
+                score = load(sums, (bin_, row, col))
+                for beside in ((bin_ + 1) % BINS, (bin_ - 1) % BINS):
+                    score = max(score, load(sums, (beside, row, col)))
+                for at in ((bin_, row, col), (BINS + bin_, row, col)):
+                    store(left, at, load(left, at) * ramp(score, 1.2, 0.8))
+            store(left, (2 * BINS, row, col), 1.0)

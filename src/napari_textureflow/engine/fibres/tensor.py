@@ -3,13 +3,12 @@
 It is short, so it follows tight bends and is not biased by a border, as long filters are.
 """
 
-from functools import partial
-
 import numpy as np
 
-from ...compute.gaussian import TINY, blur
+from ...compute.gaussian import resample_rows, resampling_taps
 from ...compute.jit import kernel
 from ...compute.parallel import in_bands
+from ...compute.simd import LANE, LANES, is_number, load, store, where, zeros
 from ...core.arrays import Floats
 from ...core.lattice import Lattice
 
@@ -19,48 +18,46 @@ _SMOOTH = np.array([1 / 36, 4 / 9, 1, 4 / 9, 1 / 36], np.float32)
 _SLOPE = np.array([-25 / 216, -20 / 27, 0, 20 / 27, 25 / 216], np.float32)
 #: The sigma of the tensor's window, in cells.
 _WINDOW = 0.8
+_BAND_CELLS = 1 << 14  # their pixels' products stay in the cache
 
 
 def structure_tensor(pixels: Floats, grid: Lattice, cells: Lattice) -> Floats:
-    """``(2, rows, cols)``: the coherence times cos and sin of twice the angle of the lines.
+    """``(3, rows, cols)``: the gradients' energy, and that times cos and sin of twice their angle.
 
-    `pixels` are ``(channels, *grid.shape)``, and `cells` lie on every other one, or between.
+    `pixels` are ``(channels, *grid.shape)``.
     """
-    first = np.subtract(cells.origin, grid.origin) / grid.step
-    sums = np.zeros((3, *cells.shape), np.float32)
-    # Cells that lie between pixels take all those beside them, so that mirroring changes nothing.
-    for top in {int(np.floor(first[0])), int(np.ceil(first[0]))}:
-        for left in {int(np.floor(first[1])), int(np.ceil(first[1]))}:
-            in_bands(
-                partial(_add_products, pixels, top, left, sums),
-                cells.shape[0],
-                values=8 * sums.size,
-            )
-    sums = blur(sums, _WINDOW)
-    return np.asarray(sums[1:] / (sums[0] + TINY))
+    down, across = resampling_taps(grid, cells, _WINDOW * cells.step[0])
+    sums = np.empty((3, *cells.shape), np.float32)
+
+    def fill(start: int, stop: int) -> None:
+        top, bottom = down.first[start], down.first[stop - 1] + down.weights.shape[1]
+        products = np.zeros((3, bottom - top, grid.shape[1]), np.float32)
+        _products(pixels, top, products)
+        resample_rows(products, top, down, across, start, stop, sums)
+
+    in_bands(
+        fill, cells.shape[0], most=max(_BAND_CELLS // cells.shape[1], 32), values=8 * sums.size
+    )
+    return sums
 
 
 @kernel
-def _add_products(pixels: Floats, top: int, left: int, sums: Floats, start: int, stop: int) -> None:
+def _products(pixels: Floats, top: int, out: Floats) -> None:
+    """Put the products of the slopes in `out`, whose first row is the pixels' `top`."""
     channels, height, width = pixels.shape
-    smooth, slope = np.empty(width, np.float32), np.empty(width, np.float32)
-    for row in range(start, stop):
-        y = top + 2 * row
-        for channel in range(channels if 2 <= y < height - 2 else 0):
-            smooth[:] = slope[:] = 0
-            for k in range(5):
-                line = pixels[channel, y + k - 2]
-                for x in range(width):
-                    smooth[x] += _SMOOTH[k] * line[x]
-                    slope[x] += _SLOPE[k] * line[x]
-            for col in range(sums.shape[2]):
-                x = left + 2 * col
-                if 2 <= x < width - 2:
-                    down = right = np.float32(0)
-                    for k in range(5):
-                        down += _SMOOTH[k] * slope[x + k - 2]
-                        right += _SLOPE[k] * smooth[x + k - 2]
-                    if not np.isnan(down + right):
-                        sums[0, row, col] += down * down + right * right
-                        sums[1, row, col] += down * down - right * right
-                        sums[2, row, col] += 2 * down * right
+    for row in range(max(top, 2), min(top + out.shape[1], height - 2)):
+        for col in range(2, width - 2, LANES):
+            downs = rights = mixed = zeros()
+            for channel in range(channels):
+                down = right = zeros()
+                for x in range(5):
+                    smooth = slope = zeros()
+                    for y in range(5):
+                        values = load(pixels, (channel, row + y - 2, col + x - 2))
+                        smooth, slope = smooth + _SMOOTH[y] * values, slope + _SLOPE[y] * values
+                    down, right = down + _SMOOTH[x] * slope, right + _SLOPE[x] * smooth
+                downs, rights, mixed = downs + down**2, rights + right**2, mixed + down * right
+            valid = is_number(mixed) & (load(LANE, 0) < width - 2 - col)
+            store(out, (0, row - top, col), where(valid, downs + rights, 0.0))
+            store(out, (1, row - top, col), where(valid, downs - rights, 0.0))
+            store(out, (2, row - top, col), where(valid, 2.0 * mixed, 0.0))
