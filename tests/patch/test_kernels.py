@@ -6,7 +6,7 @@ from scipy import ndimage
 from napari_textureflow.compute.blas import serial_blas
 from napari_textureflow.core import warps
 from napari_textureflow.core.lattice import Lattice
-from napari_textureflow.engine.patch import extent, poses, spectrum
+from napari_textureflow.engine.patch import look, poses, spectrum
 from napari_textureflow.engine.patch.anchor import Fingerprint
 from napari_textureflow.engine.patch.fitting import Warp, fit_planes
 from napari_textureflow.engine.patch.grids import Plane
@@ -102,7 +102,7 @@ def test_the_spectral_match_is_a_partial_correlation():
     expected = [
         naive.partial_correlation(one, own.terms[0], smooth) for one in spectrum.spectra(windows)
     ]
-    np.testing.assert_allclose(own.compare(windows).match, np.square(expected), atol=0.01)
+    np.testing.assert_allclose(own.compare(windows)[0].match, np.square(expected), atol=0.01)
 
 
 @pytest.mark.parametrize("by_places", [False, True])
@@ -143,7 +143,7 @@ def test_evidence_is_shared_among_points_that_look_alike():
     values, weights = random.uniform(0.1, 1, (2, 9, 12)).astype(np.float32)
     features = random.normal(0, 0.3, (4, 9, 12)).astype(np.float32)
     expected = [naive.bilateral(values, weights, features, *at, 2) for at in np.ndindex(9, 12)]
-    found = extent.share(values, weights, features, 2)
+    found = look.share(values, weights, features, 2)
     np.testing.assert_allclose(found.ravel(), expected, atol=1e-5)
 
 

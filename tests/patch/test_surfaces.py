@@ -239,7 +239,7 @@ def test_tiles_agree_where_only_one_holds_the_patch(monkeypatch):
 @pytest.mark.parametrize("relax", [False, True])
 def test_confidence_is_lower_where_the_angle_is_wrong(relax):
     image, truth = seen_through(check, folds, 240)
-    image += np.linspace(0, 3, 240) * clutter(image.shape)
+    image += np.linspace(0, 4, 240) * clutter(image.shape)
     flow = tf.estimate_flow(image, flat(check), everywhere=True)
     flow = (tf.relax_flow(flow) if relax else flow).dense()
     error = abs(angles.difference(flow.angle, heading(truth, 0)))

@@ -15,7 +15,6 @@ from ...compute.regression import PlaneFit, PlaneSums, biweight, fit_plane
 from ...compute.turns import shortest_turn
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
-from ...core.progress import Progress, silent
 
 #: How far, in any number of a pose, a measurement may lie from the fit and still count.
 TOLERANCE = 0.6
@@ -64,9 +63,7 @@ class Warp:
         """With one change added to every pose."""
         return replace(self, planes=self.planes + Warp.flat(self.grid, change).planes)
 
-    def fitted(
-        self, poses: Array, weights: Array, sigmas: Sequence[float], progress: Progress = silent
-    ) -> "Warp":
+    def fitted(self, poses: Array, weights: Array, sigmas: Sequence[float]) -> "Warp":
         """The warp near this one that fits measured `poses`, with a weight for each number.
 
         Each point takes the widest of the windows, in grid steps, that agrees with the narrower
@@ -79,7 +76,7 @@ class Warp:
             for one in (poses, weights)
         )
         fits = list(zip(self.planes, values, trusts, self._periods, strict=True))
-        planes = parallel_map(lambda fit: _fit_widest(*fit, sigmas), fits, progress)
+        planes = parallel_map(lambda fit: _fit_widest(*fit, sigmas), fits)
         return replace(self, planes=np.stack(planes))
 
     def on(self, lattice: Lattice) -> "Warp":

@@ -19,7 +19,7 @@ from ...core.progress import Progress, part, silent
 from .fitting import TOLERANCE
 from .model import TURNS
 from .poses import SIZE, TURN, difference, similarity, squared_length
-from .registration import Registered, Registrar, pose_weights
+from .registration import Registered, Registrar
 from .spectrum import spectra
 
 #: The cost of a pose's squared distance from a plain turn.
@@ -103,7 +103,7 @@ def grow(
     flood.rise(good)
     flood.sow(SEED_SPACING)
     flood.rise(np.inf)
-    return flood.poses[:-1], flood.weights()
+    return flood.poses[:-1], flood.weights
 
 
 class _Flood:
@@ -121,7 +121,7 @@ class _Flood:
         self.settled = np.arange(count + 1) == count
         #: The last pose that each node was asked to register.
         self.tried = np.full((count, 4), np.nan)
-        self.precision, self.trust = np.tile(np.eye(4), (count, 1, 1)), np.ones(count)
+        self.weights = np.ones((count, 4))
 
     def offer(self, nodes: Array, poses: Array, costs: Array) -> Array:
         """Keep each pose that is better than its node's, and say which were."""
@@ -156,10 +156,6 @@ class _Flood:
             self._settle(reached[costs <= level])
             self.progress(self._done())
 
-    def weights(self) -> Array:
-        """As `pose_weights`."""
-        return pose_weights(self.precision, self.trust)
-
     def _settle(self, nodes: Array) -> None:
         fresh = np.full(len(self.costs), np.inf)
         self.settled[nodes], fresh[nodes] = True, self.costs[nodes]
@@ -178,8 +174,7 @@ class _Flood:
         self.tried[nodes] = start
         found = self.seeker.registrar.converge(self.positions[nodes], start)
         kept = self.offer(nodes, found.poses, _costs(found, self.seeker.size))
-        self.precision[nodes[kept]] = found.precision[kept]
-        self.trust[nodes[kept]] = found.trust[kept]
+        self.weights[nodes[kept]] = found.weights[kept]
 
     def _done(self) -> float:
         return float(self.settled[:-1].mean())

@@ -19,9 +19,10 @@ from ...core.settings import Parameters
 from ..measurer import ImageTile
 from . import paper
 from .examples import mix
-from .extent import Look, find_extent
+from .extent import find_extent
 from .grids import Plane
 from .learning import LearnedTexture
+from .look import Look
 from .matching import Match, Search
 from .model import Model
 from .poses import SLIGHT, similarity, to_matrices

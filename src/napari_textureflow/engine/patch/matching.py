@@ -16,7 +16,7 @@ from .grids import Plane
 from .growth import SEED_SPACING, Seeker, grow
 from .mismatch import find_mismatch
 from .model import WRONG_TURN, Model
-from .poses import TURN, from_matrices, similarity, to_matrices
+from .poses import SLIGHT, TURN, difference, from_matrices, similarity, squared_length, to_matrices
 from .registration import LARGEST_SCALE, NOISE, Registrar
 from .scale_space import ScaleSpace
 from .windows import BLUR, FLAT
@@ -87,11 +87,17 @@ class Search:
         good = float(np.log(1 + NOISE - model.own_matches).sum()) / 2  # halfway to no match at all
         poses, weights = grow(seeker, grid, anchors, good, part(progress, 0.05, 0.65))
         warp = Warp.by_consensus(grid, poses, math.pi * (1 + polar))
-        for stage in part(progress, 0.65, 0.8), part(progress, 0.8, 0.95):
-            warp = warp.fitted(poses, weights, LAST_FIT[:1])
-            found = registrar.register(positions, warp.poses, stage)
-            poses, weights = found.poses, found.weights
-        warp = warp.fitted(poses, weights, LAST_FIT)
+        warp = warp.fitted(poses, weights, LAST_FIT[:1])
+        tried = warp.poses
+        found = registrar.register(positions, tried, part(progress, 0.65, 0.9))
+        warp = warp.fitted(found.poses, found.weights, LAST_FIT[:1])
+        moved = squared_length(difference(warp.poses, tried)) > (SLIGHT / 2) ** 2
+        if moved.any():
+            again = registrar.register(
+                positions[moved], warp.poses[moved], part(progress, 0.9, 0.95)
+            )
+            found.update(moved, again)
+        warp = warp.fitted(found.poses, found.weights, LAST_FIT)
 
         likeness = found.matches @ _SHARES
         residual = angles.difference(found.poses[:, TURN], warp.poses[:, TURN], warp.period)

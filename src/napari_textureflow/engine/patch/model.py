@@ -132,7 +132,7 @@ class Model:
     def _spectrum_match(self, degrees: float) -> float:
         """Of the patch's own windows, turned."""
         windows = self._windows_under(to_matrices(similarity(math.radians(degrees))))
-        return float(self.spectrum.compare(windows).match.mean())
+        return float(self.spectrum.compare(windows)[0].match.mean())
 
     @cached_property
     def _windows_under(self) -> Callable[[Array], Windows]:

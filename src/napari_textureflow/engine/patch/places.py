@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from ...compute.jit import kernel
 from ...core.arrays import Array, Floats
-from .spectrum import Evidence
+from .evidence import Evidence, multiply_rows, sweep
 from .windows import FLAT, SIDE, Windows, X, Y, taper
 
 #: Of the middle of a window, in samples.
@@ -30,7 +31,7 @@ def middles(windows: Windows) -> tuple[Floats, Floats]:
     tapered = windows.samples.take(_INSIDE, axis=1)
     tapered -= (tapered @ _LEVEL**2)[:, None]
     tapered *= _TAPER
-    lengths = np.sqrt(np.einsum("nk,nk->n", tapered, tapered)) + np.float32(1e-6)
+    lengths = np.sqrt(np.vecdot(tapered, tapered)) + np.float32(1e-6)
     tapered /= lengths[:, None]
     return tapered, lengths
 
@@ -73,22 +74,37 @@ class Places:
         """
         seen, lengths = middles(windows)
         seen = seen @ self.basis
-        best = (seen @ self.features).argmax(axis=1)
-        described, seen, place = np.sum(seen * seen, axis=1), _unit(seen), self.features.T[best]
-        mean = _unit(seen + place)
-        changes = (mean @ self.derivatives).reshape(len(seen), -1, _COMPONENTS)
-        columns = np.concatenate([mean[:, None], changes, (seen - place)[:, None]], axis=1)
-        gram = columns @ columns.swapaxes(1, 2)
-        for _ in range(1 + _NUISANCES):  # the ridge drops a shift along plain lines
-            shares = gram[:, 1:, :1] / (gram[:, :1, :1] + np.float32(1e-3))
-            gram = gram[:, 1:, 1:] - shares * gram[:, :1, 1:]
-        match = described * (1 - gram[:, -1, -1] / 2).clip(0, 1) ** 2
-        contrast = windows.contrast * lengths / np.linalg.norm(_TAPER)
-        return Evidence(match, gram[:, :-1, :-1], gram[:, :-1, -1], match), contrast
+        best = self.features.T[(seen @ self.features).argmax(axis=1)]
+        described, seen = np.vecdot(seen, seen), _unit(seen)
+        mean, found = _unit(seen + best), Evidence.empty(len(seen))
+        _regress(mean, mean @ self.derivatives, seen - best, found)
+        found.match[:] *= described
+        return found, windows.contrast * lengths / np.linalg.norm(_TAPER)
+
+
+@kernel
+def _regress(means: Floats, changes: Floats, gaps: Floats, found: Evidence) -> None:
+    """Each gap on the changes of pose, less what its mean and the nuisances explain."""
+    count, first = _NUISANCES + 6, _NUISANCES + 1
+    rows, gram = np.empty((count, _COMPONENTS), np.float32), np.empty((count, count))
+    for index in range(len(means)):
+        for k in range(_COMPONENTS):
+            rows[0, k], rows[-1, k] = means[index, k], gaps[index, k]
+        for change in range(count - 2):
+            for k in range(_COMPONENTS):
+                rows[1 + change, k] = changes[index, change * _COMPONENTS + k]
+        multiply_rows(rows, gram)
+        for pivot in range(first):
+            sweep(gram, pivot, 1e-3)  # the ridge drops a shift along plain lines
+        found.match[index] = min(max(1 - gram[-1, -1] / 2, 0.0), 1.0) ** 2
+        for row in range(4):
+            found.gradient[index, row] = gram[first + row, -1]
+            for col in range(4):
+                found.normal[index, row, col] = gram[first + row, first + col]
 
 
 def _unit(rows: Floats) -> Floats:
-    units: Floats = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-9))
+    units: Floats = rows / (np.sqrt(np.vecdot(rows, rows))[:, None] + np.float32(1e-9))
     return units
 
 

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compute.jit import kernel
 from ...compute.parallel import in_bands
 from ...core.arrays import Array
 from ...core.progress import Progress, silent
+from .evidence import sweep
 from .places import Places
 from .poses import (
     ASPECT,
@@ -16,6 +18,7 @@ from .poses import (
     SHEAR,
     SIZE,
     SLIGHT,
+    TURN,
     difference,
     from_matrices,
     squared_length,
@@ -46,12 +49,12 @@ _BATCH = 128
 class Registered(NamedTuple):
     """What was measured in each window."""
 
-    #: ``(n, 4)``: the better poses, and ``(n, 4, 4)``, the inverse of their covariance.
+    #: ``(n, 4)``: the better poses, and the precision of each number, whatever the others are.
     poses: Array
-    precision: Array
+    weights: Array
     #: ``(n, 2)``: the share of the window that is explained, by the spectrum and by the best place.
     matches: Array
-    #: The spectrum's `Evidence.strict`.
+    #: The strict match of `Spectrum.compare`.
     strict: Array
     #: `Windows.trust`, and the deviation of the window's middle.
     trust: Array
@@ -59,21 +62,19 @@ class Registered(NamedTuple):
 
     @property
     def cost(self) -> Array:
-        """The log of the product of both mismatches."""
-        cost: Array = np.log(1 + NOISE - self.matches).sum(axis=1)
+        """The log of the product of both mismatches.
+
+        A smooth window fits some place of any texture, so the spectrum must bear that match out.
+        """
+        spectral, local = self.matches.T
+        local = local * (1 - self.trust * (1 - self.strict) / 2).clip(0, 1)
+        cost: Array = np.log((1 + NOISE - spectral) * (1 + NOISE - local))
         return cost
 
-    @property
-    def weights(self) -> Array:
-        return pose_weights(self.precision, self.trust)
-
-
-def pose_weights(precision: Array, trust: Array) -> Array:
-    """``(n, 4)``: how far each number of each pose can be trusted, whatever the others are."""
-    variances = np.linalg.inv(precision).diagonal(axis1=1, axis2=2)
-    # No one window is right to better than a degree, and none may outweigh all its neighbours.
-    weights: Array = (trust[:, None] ** 3 + 1e-4) / (variances + math.radians(1) ** 2)
-    return weights
+    def update(self, which: Array, again: "Registered") -> None:
+        """Take in a new measurement of some of the windows."""
+        for values, newer in zip(self, again, strict=True):
+            values[which] = newer
 
 
 @dataclass(frozen=True)
@@ -109,10 +110,7 @@ class Registrar:
         found = self.register(positions, poses, progress)
         far = squared_length(difference(found.poses, poses)) > SLIGHT**2
         if far.any():
-            for values, better in zip(
-                found, self.register(positions[far], found.poses[far]), strict=True
-            ):
-                values[far] = better
+            found.update(far, self.register(positions[far], found.poses[far]))
         return found
 
     def surrounding_contrast(self, positions: Array, poses: Array) -> Array:
@@ -126,11 +124,12 @@ class Registrar:
     def _register(self, positions: Array, poses: Array) -> Registered:
         windows = self.windows(positions, poses)
         trust, contrast = windows.trust, windows.contrast
-        spectral = self.spectrum.compare(windows)
+        spectral, strict = self.spectrum.compare(windows)
         weight = _SPECTRUM_WEIGHT * trust * spectral.match / (1 + NOISE - spectral.match)
         precision = weight[:, None, None] * spectral.normal
         gradient = weight[:, None] * spectral.gradient
-        matches = np.stack([spectral.match, np.zeros(len(poses))], axis=1)
+        matches = np.zeros((len(poses), 2))
+        matches[:, 0] = spectral.match
         if self.places is not None:
             local, contrast = self.places.compare(windows)
             # Squared, because a poor match is likely to be the wrong place, and not just noisy.
@@ -139,17 +138,37 @@ class Registrar:
             precision += weight[:, None, None] * local.normal
             gradient += weight[:, None] * local.gradient
             matches[:, 1] = local.match
-        strain = np.hypot(poses[:, ASPECT], poses[:, SHEAR])
-        undistorted = np.zeros_like(poses)
-        undistorted[:, SIZE] = _PRIOR / (1 + abs(poses[:, SIZE]) / SLIGHT)
-        undistorted[:, ASPECT:] = _PRIOR / (1 + strain[:, None] / SLIGHT)
-        precision += (_PRIOR * METRIC + undistorted)[..., None] * np.eye(4)
-        gradient -= undistorted * poses
-        step = np.linalg.solve(precision, gradient[..., None])[..., 0]
-        step *= _LONGEST_STEP / abs(step).max(axis=1, keepdims=True).clip(_LONGEST_STEP)
-        moved = from_matrices(windows.matrices @ to_matrices(step) / self.spacing)
+        steps, variances = np.empty((2, len(poses), 4))
+        _solve(np.ascontiguousarray(poses), trust, precision, gradient, steps, variances)
+        moved = from_matrices(windows.matrices @ to_matrices(steps) / self.spacing)
         most = math.log(LARGEST_SCALE)
         moved[:, SIZE:] = moved[:, SIZE:].clip(
             (math.log(_FINEST / self.spacing), -most, -most), most
         )
-        return Registered(moved, precision, matches, spectral.strict, trust, contrast)
+        # No one window is right to better than a degree, and none may outweigh all its neighbours.
+        weights = (trust[:, None] ** 3 + 1e-4) / (variances + math.radians(1) ** 2)
+        return Registered(moved, weights, matches, strict, trust, contrast)
+
+
+@kernel
+def _solve(
+    poses: Array, trust: Array, precision: Array, gradient: Array, steps: Array, variances: Array
+) -> None:
+    """The normal equations of each window, with the `_PRIOR` added."""
+    system = np.zeros((5, 5))
+    for index in range(len(poses)):
+        pose, longest = poses[index], _LONGEST_STEP
+        for row in range(4):
+            distortion = abs(pose[SIZE]) if row == SIZE else math.hypot(pose[ASPECT], pose[SHEAR])
+            pull = 0.0 if row == TURN else _PRIOR * trust[index] / (1 + distortion / SLIGHT)
+            for col in range(4):
+                system[row, col] = precision[index, row, col]
+            system[row, row] += _PRIOR * METRIC[row] + pull
+            system[row, 4] = gradient[index, row] - pull * pose[row]
+        for row in range(4):
+            sweep(system, row, 0.0)
+        for row in range(4):
+            longest = max(longest, abs(system[row, 4]))
+        for row in range(4):
+            steps[index, row] = system[row, 4] * _LONGEST_STEP / longest
+            variances[index, row] = system[row, row]

@@ -7,12 +7,12 @@ patch does not show, and textures that never repeat.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from ...compute.jit import inline, kernel
 from ...core.arrays import Array, Floats
+from .evidence import Evidence, multiply_rows, sweep
 from .poses import SLIGHT
 from .windows import SIDE, TAPER, Windows, X, area
 
@@ -43,19 +43,6 @@ FREQUENCIES = np.ascontiguousarray(_KEPT.T / SIDE, np.float32)
 # The columns of the regression: two for any smooth spectrum, the texture's spectrum and its four
 # derivatives, a change of focus, and the window's own spectrum.
 _MEAN, _SLOPES, _FOCUS, _SEEN, _COLUMNS = 2, 3, 7, 8, 9
-
-
-class Evidence(NamedTuple):
-    """What one kind of comparison says of each window. Changes of pose are in the upright frame."""
-
-    #: From 0 to 1: the share of the window that the texture explains.
-    match: Array
-    #: ``(n, 4, 4)`` and ``(n, 4)``: the normal equations for the change that would improve it.
-    normal: Array
-    gradient: Array
-    #: As `match`, but 1 for the patch itself, and with no gain fitted. So lines that are far bolder
-    #: than the texture's score badly too. Only the spectrum tells this.
-    strict: Array
 
 
 def spectra(windows: Windows) -> Floats:
@@ -112,25 +99,32 @@ class Spectrum:
         blur = (upright.blur**2 + _INTERPOLATION) / area(upright.matrices)
         return cls(np.array(terms, np.float32), float(blur.mean()))
 
-    def compare(self, windows: Windows) -> Evidence:
+    def compare(self, windows: Windows) -> tuple[Evidence, Array]:
         """Regress each window's spectrum on this one, as blurred as the window's pixels make it.
 
-        The match leaves out what a smooth spectrum with no direction would explain as well.
+        The match leaves out what a smooth spectrum with no direction would explain as well. A
+        strict match is returned too. It is 1 for the patch itself, and has no gain fitted, so lines
+        that are far bolder than the texture's score badly, and a window unlike it is negative.
         """
         count, matrices = len(windows.samples), windows.matrices
         xx, xy, yx, yy = matrices.reshape(count, 4).T
         # The pixels' blur is round. Among the samples it is an ellipse, with this covariance.
         blurs = np.stack([xy * xy + yy * yy, -xx * xy - yx * yy, xx * xx + yx * yx], axis=1)
         blurs *= ((windows.blur**2 + _INTERPOLATION) / area(matrices) ** 2)[:, None]
-        found = Evidence(*(np.empty((count, *shape)) for shape in [(), (4, 4), (4,), ()]))
+        found, strict = Evidence.empty(count), np.empty(count)
         own = (self.terms, np.float32(self.blur))
-        _regress(spectra(windows), blurs.astype(np.float32), own, FREQUENCIES, found)
-        return found
+        _regress(spectra(windows), blurs.astype(np.float32), own, FREQUENCIES, found, strict)
+        return found, strict
 
 
 @kernel
 def _regress(
-    seen: Floats, blurs: Floats, own: tuple[Floats, np.float32], axes: Floats, found: Evidence
+    seen: Floats,
+    blurs: Floats,
+    own: tuple[Floats, np.float32],
+    axes: Floats,
+    found: Evidence,
+    strict: Array,
 ) -> None:
     (terms, own_blur), count = own, seen.shape[1]
     columns, gram = np.empty((_COLUMNS, count), np.float32), np.empty((_COLUMNS, _COLUMNS))
@@ -153,20 +147,15 @@ def _regress(
         for k in range(count):
             columns[_FOCUS, k] = columns[_MEAN, k] * radii[k] * radii[k]
             columns[_SEEN, k] = seen[index, k]
-        for first in range(_COLUMNS):
-            for second in range(first + 1):
-                total = np.float32(0)
-                for k in range(count):
-                    total += columns[first, k] * columns[second, k]
-                gram[first, second] = gram[second, first] = total
+        multiply_rows(columns, gram)
         length = math.sqrt(gram[_MEAN, _MEAN]) + 1e-9
         for column in range(_MEAN):
-            _regress_out(gram, column, 1e-9)
+            sweep(gram, column, 1e-9)
         energy, left = max(gram[_MEAN, _MEAN], 0.0) + 1e-9, max(gram[_SEEN, _SEEN], 0.0) + 1e-9
         correlation = min(max(gram[_MEAN, _SEEN] / math.sqrt(energy * left), 0.0), 1.0)
-        found.strict[index] = (2 * gram[_MEAN, _SEEN] + (scatter - left) * length) * length / energy
-        _regress_out(gram, _MEAN, 1e-9)
-        _regress_out(gram, _FOCUS, _FOCUS_RIDGE * energy)
+        strict[index] = (2 * gram[_MEAN, _SEEN] + (scatter - left) * length) * length / energy
+        sweep(gram, _MEAN, 1e-9)
+        sweep(gram, _FOCUS, _FOCUS_RIDGE * energy)
         amplitude = max(correlation, 0.3) * math.sqrt(left * energy)  # a poor match must not leap
         found.match[index] = correlation**2
         for first in range(4):
@@ -184,14 +173,3 @@ def _root_transfer(spread: np.float32) -> np.float32:
     base *= base
     base *= base
     return np.float32(1) / (base * base)
-
-
-@inline
-def _regress_out(gram: Array, pivot: int, ridge: float) -> None:
-    """Leave, in the later columns' products, only what one column does not explain."""
-    inverse = 1 / (max(gram[pivot, pivot], 0.0) + ridge)
-    for row in range(_COLUMNS):
-        if row != pivot:
-            share = gram[row, pivot] * inverse
-            for col in range(_COLUMNS):
-                gram[row, col] -= share * gram[pivot, col]
