@@ -26,7 +26,7 @@ from napari_textureflow.compute import gaussian  # noqa: E402
 from napari_textureflow.compute.blas import serial_blas  # noqa: E402
 from napari_textureflow.engine import interpolation  # noqa: E402
 from napari_textureflow.engine.fibres import bank  # noqa: E402
-from napari_textureflow.engine.patch import fitting, scale_space, spectrum  # noqa: E402
+from napari_textureflow.engine.patch import fitting, registration  # noqa: E402
 from napari_textureflow.engine.relaxation import helicoid, network  # noqa: E402
 
 OPERATIONS, BYTES = "Gop/s", "GB/s"
@@ -55,9 +55,14 @@ def fit(planes, *_):
     return 2 * 75 * np.pi * float((reach**2).sum())  # two steps, of 75 operations a neighbour
 
 
-def planes(values, weights, window, *arrays):
-    *_, start, stop = arrays
-    return values[start:stop].size * 2 * 30 * len(window) ** 2 * np.pi / 4  # two steps
+def planes(seen, window, period, planes, misses, start, stop):
+    return misses[start:stop].size * 2 * 30 * len(window) ** 2 * np.pi / 4  # two steps
+
+
+def registered(registrar, *arguments):
+    *_, start, stop = arguments
+    products = sum(matrix.size for matrix in registrar.places[:3])
+    return (stop - start) * (2 * products + 150_000)  # and the window with its spectrum
 
 
 #: What each does, where it is called from, its name, and its work.
@@ -68,8 +73,7 @@ KERNELS = [
     ("Support", network, "_update", support, OPERATIONS),
     ("Helicoid fit", helicoid, "_fit_rows", fit, OPERATIONS),
     ("Dense blend", interpolation, "_blend", lambda *arguments: arguments[-1].nbytes, BYTES),
-    ("Unwarping", scale_space, "_sample", lambda *arguments: 25 * arguments[-1].size, OPERATIONS),
-    ("Spectral regression", spectrum, "_regress", lambda seen, *_: 125 * seen.size, OPERATIONS),
+    ("Registration", registration, "_register", registered, OPERATIONS),
     ("Warp fit", fitting, "_fit", planes, OPERATIONS),
 ]
 

@@ -1,6 +1,7 @@
 """What the tests of several areas need: stripes, comparing angles, and changing a flow."""
 
 import dask.array as da
+import numba
 import numpy as np
 
 
@@ -34,3 +35,8 @@ def with_fields(flow, **arrays):
 
 def lazy(flow, chunks=100):
     return flow.replace(fields={name: da.from_array(a, chunks) for name, a in flow.fields.items()})
+
+
+def compiled(function):
+    """Inline functions can be called only from a kernel."""
+    return numba.njit(lambda *arguments: function(*arguments))

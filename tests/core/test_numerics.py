@@ -1,8 +1,8 @@
 """The numerical building blocks, each against a slow and obvious version."""
 
-import numba
 import numpy as np
 import pytest
+from common import compiled
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
@@ -12,11 +12,6 @@ from napari_textureflow.compute.pyramid import Pyramid, anchored_grid, octaves
 from napari_textureflow.compute.regression import PlaneSums, biweight, fit_plane
 from napari_textureflow.compute.turns import shortest_turn
 from napari_textureflow.core.lattice import Lattice
-
-
-def compiled(function):
-    """Inline functions can be called only from a kernel."""
-    return numba.njit(lambda *arguments: function(*arguments))
 
 
 def test_the_shortest_turn_is_the_least_of_all_turns():

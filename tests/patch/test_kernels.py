@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from common import compiled
 from patch import naive
 from scipy import ndimage
 
@@ -10,10 +11,10 @@ from napari_textureflow.engine.patch import look, poses, spectrum
 from napari_textureflow.engine.patch.anchor import Fingerprint
 from napari_textureflow.engine.patch.fitting import Warp, fit_planes
 from napari_textureflow.engine.patch.grids import Plane
-from napari_textureflow.engine.patch.places import Places
+from napari_textureflow.engine.patch.places import NO_PLACES, Places, compare_places, middles
 from napari_textureflow.engine.patch.registration import Registrar
 from napari_textureflow.engine.patch.scale_space import ScaleSpace
-from napari_textureflow.engine.patch.windows import TAPER, Windows
+from napari_textureflow.engine.patch.windows import TAPER, Windows, surrounding_contrast
 
 
 def mottle(shape=(64, 64), seed=0):
@@ -28,6 +29,10 @@ def space_of(pixels):
 def windows_of(pixels, positions, matrix=((1.0, 0), (0, 1))):
     positions = np.reshape(positions, (-1, 2))
     return Windows.of(space_of(pixels), positions, np.tile(matrix, (len(positions), 1, 1)))
+
+
+def scattered(count, side=64):
+    return np.random.default_rng(0).uniform(17, side - 18, (count, 2))
 
 
 def spectrum_of(pixels, positions):
@@ -47,7 +52,8 @@ def test_a_tile_has_the_whole_planes_grid():
 def test_poses_and_stored_warps_give_their_matrices_back():
     some = np.random.default_rng(0).uniform(-1, 1, (50, 4))
     matrices = poses.to_matrices(some)
-    np.testing.assert_allclose(poses.from_matrices(matrices), some, atol=1e-12)
+    products = poses.to_matrices(poses.composed(some, some[::-1].copy()))
+    np.testing.assert_allclose(products, matrices @ matrices[::-1], atol=1e-12)
     rotation = warps.seen_direction(matrices, 20) - 20
     stored, (longest, shortest) = warps.decompose(matrices, rotation), np.linalg.svd(matrices).S.T
     np.testing.assert_allclose(stored["stretch"], longest / shortest)
@@ -72,7 +78,7 @@ def test_a_fine_window_interpolates_the_pixels(place):
     )
     assert not found.samples[0][np.isnan(seen)].any()
     assert found.contrast[0] == pytest.approx(deviation, rel=1e-4)
-    assert found.coverage[0] == pytest.approx(weights.sum() / np.sum(TAPER**2), rel=1e-4)
+    assert found.trust[0] == pytest.approx((weights.sum() / np.sum(TAPER**2)) ** 4, rel=1e-4)
 
 
 def test_a_coarse_window_sees_a_blurred_image():
@@ -93,7 +99,7 @@ def test_a_spectrum_is_the_root_of_the_gradients_amplitudes():
 
 
 def test_the_spectral_match_is_a_partial_correlation():
-    positions = np.random.default_rng(0).uniform(17, 46, (9, 2))
+    positions = scattered(9)
     image = mottle() + naive.stripes(20, 7, (64, 64))
     own = spectrum_of(image, positions)
     windows = windows_of(image + mottle(seed=1), positions)
@@ -102,7 +108,8 @@ def test_the_spectral_match_is_a_partial_correlation():
     expected = [
         naive.partial_correlation(one, own.terms[0], smooth) for one in spectrum.spectra(windows)
     ]
-    np.testing.assert_allclose(own.compare(windows)[0].match, np.square(expected), atol=0.01)
+    found, _ = spectrum.compare_spectra(own, windows)
+    np.testing.assert_allclose(found.match, np.square(expected), atol=0.01)
 
 
 @pytest.mark.parametrize("by_places", [False, True])
@@ -112,7 +119,7 @@ def test_registration_recovers_an_affine_warp(by_places):
     truth = np.array([0.35, 0.15, 0.2, -0.15])
     image = naive.under(patch, poses.to_matrices(truth))
     spots = Lattice((40, 40), (1.5, 1.5), (18.0, 18.0)).positions
-    places = Places.of(windows_of(patch, spots), False, 0.0) if by_places else None
+    places = Places.of(windows_of(patch, spots), False, 0.0) if by_places else NO_PLACES
     registrar = Registrar(space_of(image), 1.0, spectrum_of(patch, spots[::4, ::4]), places)
     positions = Lattice((3, 3), (6.0, 6.0), (42.0, 42.0)).positions.reshape(-1, 2)
     found = np.tile(truth + np.array([0.08, -0.06, -0.08, 0.08]), (9, 1))
@@ -125,9 +132,43 @@ def test_the_best_place_favours_no_size_in_another_piece_of_the_texture():
     spots = Lattice((24, 24), (2.5, 2.5), (18.0, 18.0)).positions
     places = Places.of(windows_of(mottle((96, 96)), spots), True, 0.0)
     others = Lattice((20, 20), (13.0, 13.0), (20.0, 20.0)).positions
-    found, _ = places.compare(windows_of(mottle((300, 300), seed=1), others))
-    step = np.linalg.solve(found.normal.sum(axis=0), found.gradient.sum(axis=0))
+    found, _ = compiled(compare_places)(places, windows_of(mottle((300, 300), seed=1), others))
+    step = np.linalg.solve(found.normal.sum(axis=-1), found.gradient.sum(axis=-1))
     assert abs(step[poses.SIZE]) < 0.01
+
+
+def test_the_gap_to_the_best_place_is_regressed_on_the_nuisances():
+    places = Places.of(windows_of(mottle((96, 96)), scattered(203, 96)), True, 0.0)
+    windows, expected = windows_of(mottle(seed=1), scattered(21)), []
+    for seen in middles(windows)[0] @ places.basis.T:
+        unit, best = seen / np.linalg.norm(seen), places.features[np.argmax(places.features @ seen)]
+        mean = (unit + best) / np.linalg.norm(unit + best)
+        design = np.array([mean, *(places.derivatives @ mean).reshape(7, -1)[:3]])
+        shared = design @ (unit - best)
+        explained = shared @ np.linalg.solve(design @ design.T + 1e-3 * np.eye(4), shared)
+        expected.append(seen @ seen * (unit @ best + explained / 2) ** 2)
+    found, _ = compiled(compare_places)(places, windows)
+    np.testing.assert_allclose(found.match, expected, atol=1e-4)
+
+
+def test_registration_does_not_depend_on_which_windows_come_together():
+    windows_under = windows_of(mottle((96, 96)), scattered(100, 96))
+    own = spectrum_of(mottle(), scattered(9)), Places.of(windows_under, True, 0.0)
+    registrar = Registrar(space_of(mottle(seed=1)), 1.0, *own)
+    random = np.random.default_rng(0)
+    positions, tried = random.uniform(-20, 80, (150, 2)), random.normal(0, 0.3, (150, 4))
+    every, some = (registrar.register(positions[at:], tried[at:]) for at in (0, 137))
+    for whole, part in zip(every, some, strict=True):
+        assert np.isfinite(whole).all()
+        np.testing.assert_array_equal(whole[137:], part)
+
+
+def test_beside_a_texture_one_half_of_a_window_is_blank():
+    image = np.where(np.arange(96) < 48, mottle((96, 96)), 0)
+    windows = windows_of(image, [(48, 24), (48, 50)])
+    within, beside = (compiled(surrounding_contrast)(windows, index) for index in (0, 1))
+    assert within > windows.contrast[0] / 2
+    assert beside < windows.contrast[1] / 100
 
 
 def test_a_patch_is_located_by_its_very_pixels():

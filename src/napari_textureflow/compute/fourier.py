@@ -48,7 +48,7 @@ def _turned(values: Floats, at: Index, turn: Index) -> Complex:
 
 
 @kernel
-def transform(values: Floats, first: int, stride: Index, size: Index) -> None:
+def transform(values: Floats, first: Index, stride: Index, size: Index) -> None:
     """Transform, in place, `size` vectors that lie `stride` apart, in `bit_reversed` order.
 
     `size` is a power of two. This is Cooley and Tukey's method, two of its stages at a time.

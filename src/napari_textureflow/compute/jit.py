@@ -10,6 +10,8 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
+from ..core.arrays import Array
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 #: Kernels pass constants as ``np.int64(0)``: numba would compile anew for each plain literal.
 Index = int | np.int64
@@ -44,6 +46,11 @@ def inline(function: Function) -> Function:
     """Compile a small function for kernels alone to call."""
     no_wrappers: dict[str, Any] = {"no_cpython_wrapper": True}
     return cast(Function, numba.njit(forceinline=True, **no_wrappers, **_OPTIONS)(function))
+
+
+def doubles(array: Array) -> Array:
+    """As contiguous float64. A kernel is compiled anew for each other type and layout."""
+    return np.require(array, np.float64, ["C", "W"])
 
 
 def _callee_files(function: Callable[..., Any]) -> set[str]:

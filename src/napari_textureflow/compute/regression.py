@@ -62,5 +62,4 @@ def fit_plane(sums: PlaneSums, ridge: Real) -> PlaneFit:
 @inline
 def biweight(residual: Real, tolerance: Real) -> Real:
     """Tukey's weight, which falls from 1 at no residual to 0 at `tolerance`. NaN gets 0."""
-    inside = np.float32(1) - residual * residual / (tolerance * tolerance)
-    return inside * inside if inside > 0 else np.float32(0)
+    return max(np.float32(0), np.float32(1) - (residual / tolerance) ** 2) ** 2

@@ -80,7 +80,7 @@ class Spots(NamedTuple):
     poses: Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Example:
     """Square, standardised pixels, and how the texture lies in them."""
 

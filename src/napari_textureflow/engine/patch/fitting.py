@@ -11,7 +11,9 @@ import numpy as np
 from ...compute.gaussian import local_mean
 from ...compute.jit import inline, kernel
 from ...compute.parallel import in_bands, parallel_map
-from ...compute.regression import PlaneFit, PlaneSums, biweight, fit_plane
+from ...compute.regression import PlaneSums, biweight, fit_plane
+from ...compute.simd import LANES, load, load_whole, store, zeros
+from ...compute.simd_math import shortest_turn as shortest_turns
 from ...compute.turns import shortest_turn
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
@@ -124,15 +126,14 @@ def fit_planes(
 
     Also how far each point's own value lies from the plane through the others.
     """
-    planes, misses = start.copy(), np.empty_like(values)
-    reach = int(WINDOW_REACH * sigma)
+    planes, misses = np.moveaxis(start, -1, 0).copy(), np.empty_like(values)
+    (rows, cols), reach = values.shape, int(WINDOW_REACH * sigma)
     window = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2).astype(np.float32)
-    in_bands(
-        partial(_fit, values, weights, window, period, planes, misses),
-        len(values),
-        values=values.size * len(window) ** 2,
-    )
-    return planes, misses
+    seen = np.zeros((2, rows, cols + 2 * reach + LANES), np.float32)
+    seen[..., reach : reach + cols] = values, weights
+    work = partial(_fit, seen, window, period, planes, misses)
+    in_bands(work, rows, values=values.size * len(window) ** 2)
+    return np.moveaxis(planes, 0, -1).copy(), misses
 
 
 @kernel
@@ -157,8 +158,7 @@ def _medoids(padded: Array, period: float, chosen: Array) -> None:
 
 @kernel
 def _fit(
-    values: Floats,
-    weights: Floats,
+    seen: Floats,
     window: Floats,
     period: float,
     planes: Floats,
@@ -166,72 +166,36 @@ def _fit(
     start: int,
     stop: int,
 ) -> None:
-    """A whole row of points is fitted at once, so that the innermost loops are vectorised."""
-    rows, cols = values.shape
-    reach, full = len(window) // 2, np.float32(period)
-    plane = np.empty((3, cols), np.float32)
-    sums = np.empty((9, cols), np.float32)
+    """Two reweighted steps. `seen` holds the values and their weights, in rows that are padded."""
+    (rows, cols), reach, full = misses.shape, len(window) // 2, zeros() + period
     for row in range(start, stop):
-        for col in range(cols):
-            for term in range(3):
-                plane[term, col] = planes[row, col, term]
-        for _ in range(2):
-            sums.fill(0)
-            for down in range(max(-reach, -row), min(reach, rows - 1 - row) + 1):
-                for right in range(-reach, reach + 1):
-                    if down * down + right * right <= reach * (reach + 1):
-                        near = window[reach + down] * window[reach + right]
-                        others = values[row + down], weights[row + down]
-                        _gather(others, near, down, right, full, plane, sums)
-            for col in range(cols):
-                shift, slope_down, slope_right, leverage = _solve(sums, col)
-                own = shortest_turn(values[row, col], plane[0, col], full)
-                leverage *= weights[row, col] * biweight(own, np.float32(TOLERANCE))
-                misses[row, col] = (own - shift) / max(1 - leverage, 0.05)
-                plane[0, col] += shift
-                plane[1, col] += slope_down
-                plane[2, col] += slope_right
-        for col in range(cols):
-            for term in range(3):
-                planes[row, col, term] = plane[term, col]
-
-
-@inline
-def _gather(
-    others: tuple[Floats, Floats],
-    near: np.float32,
-    down: int,
-    right: int,
-    period: np.float32,
-    plane: Floats,
-    sums: Floats,
-) -> None:
-    """Add each point's neighbour at one offset to its normal equations."""
-    values, weights = others
-    y, x = np.float32(down), np.float32(right)
-    for index in range(max(0, -right), min(len(values), len(values) - right)):
-        col, other = np.uint64(index), np.uint64(index + right)
-        expected = plane[0, col] + y * plane[1, col] + x * plane[2, col]
-        miss = shortest_turn(values[other], expected, period)
-        weight = near * weights[other] * biweight(miss, np.float32(TOLERANCE))
-        sums[0, col] += weight
-        sums[1, col] += weight * y
-        sums[2, col] += weight * x
-        sums[3, col] += weight * y * y
-        sums[4, col] += weight * y * x
-        sums[5, col] += weight * x * x
-        sums[6, col] += weight * miss
-        sums[7, col] += weight * miss * y
-        sums[8, col] += weight * miss * x
-
-
-@inline
-def _solve(sums: Floats, col: int) -> PlaneFit:
-    """The change in one point's plane that its normal equations ask for."""
-    w, wy, wx = sums[0, col] + 1e-12, sums[1, col], sums[2, col]
-    wyy, wyx, wxx = sums[3, col], sums[4, col], sums[5, col]
-    wv, wvy, wvx = sums[6, col], sums[7, col], sums[8, col]
-    return fit_plane(PlaneSums(w, wy, wx, wyy, wyx, wxx, wv, wvy, wvx), _RIDGE)
+        for col in range(0, cols, LANES):
+            for _ in range(2):
+                value = load(planes, (0, row, col))
+                slope_y, slope_x = load(planes, (1, row, col)), load(planes, (2, row, col))
+                wy = wx = wyy = wyx = wxx = wv = wvy = wvx = zeros()
+                w = zeros() + 1e-12
+                for y in range(max(-reach, -row), min(reach, rows - 1 - row) + 1):
+                    half = int(math.sqrt(reach * (reach + 1) - y * y))
+                    for x in range(-half, half + 1):
+                        other = row + y, col + reach + x
+                        expected = value + y * slope_y + x * slope_x
+                        v = shortest_turns(load_whole(seen, (0, *other)), expected, full)
+                        weight = window[reach + y] * window[reach + x] * biweight(v, TOLERANCE)
+                        weight *= load_whole(seen, (1, *other))
+                        u, t, v = weight * y, weight * x, weight * v
+                        w, wy, wx = w + weight, wy + u, wx + t
+                        wyy, wyx, wxx = wyy + u * y, wyx + u * x, wxx + t * x
+                        wv, wvy, wvx = wv + v, wvy + v * y, wvx + v * x
+                step = fit_plane(PlaneSums(w, wy, wx, wyy, wyx, wxx, wv, wvy, wvx), _RIDGE)
+                own = shortest_turns(load_whole(seen, (0, row, col + reach)), value, full)
+                weight = load_whole(seen, (1, row, col + reach)) * biweight(own, TOLERANCE)
+                store(
+                    misses, (row, col), (own - step.value) / max(1.0 - weight * step.leverage, 0.05)
+                )
+                store(planes, (0, row, col), value + step.value)
+                store(planes, (1, row, col), slope_y + step.slope_y)
+                store(planes, (2, row, col), slope_x + step.slope_x)
 
 
 @kernel

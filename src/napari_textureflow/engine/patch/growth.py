@@ -12,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from ...compute.jit import inline, kernel
 from ...compute.parallel import in_bands
+from ...compute.turns import shortest_turn
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
 from ...core.progress import Progress, part, silent
 from .fitting import TOLERANCE
 from .model import TURNS
-from .poses import SIZE, TURN, difference, similarity, squared_length
+from .poses import METRIC, SIZE, TURN, similarity
 from .registration import Registered, Registrar
 from .spectrum import spectra
 
@@ -159,25 +161,52 @@ class _Flood:
     def _settle(self, nodes: Array) -> None:
         fresh = np.full(len(self.costs), np.inf)
         self.settled[nodes], fresh[nodes] = True, self.costs[nodes]
-        nodes = np.unique(self.neighbours[nodes])
-        nodes = nodes[~self.settled[nodes]]
-        around = self.neighbours[nodes]
-        parent = self.poses[around[np.arange(len(nodes)), fresh[around].argmin(axis=1)]]
-        new = ~(squared_length(difference(self.tried[nodes], parent)) < _SAME**2)
-        if not new.any():
-            return
-        nodes, around, parent = nodes[new], around[new], parent[new]
-        gaps = difference(self.poses[around], parent[:, None])
-        agreeing = self.settled[around] & (around < len(self.tried))
-        agreeing &= squared_length(gaps) < _SAME**2
-        start = parent + np.einsum("nk,nkp->np", agreeing / agreeing.sum(1, keepdims=True), gaps)
-        self.tried[nodes] = start
-        found = self.seeker.registrar.converge(self.positions[nodes], start)
+        touched = np.zeros_like(self.settled)
+        touched[self.neighbours[nodes]] = True
+        nodes = np.flatnonzero(touched & ~self.settled)
+        nodes = nodes[_propose(nodes, self.neighbours, fresh, self.settled, self.poses, self.tried)]
+        found = self.seeker.registrar.converge(self.positions[nodes], self.tried[nodes])
         kept = self.offer(nodes, found.poses, _costs(found, self.seeker.size))
         self.weights[nodes[kept]] = found.weights[kept]
 
     def _done(self) -> float:
         return float(self.settled[:-1].mean())
+
+
+@kernel
+def _propose(
+    nodes: Array, neighbours: Array, fresh: Array, settled: Array, poses: Array, tried: Array
+) -> Array:
+    """Put the pose that each node should try next in `tried`, and say which have a new one.
+
+    It is that of the best `fresh` neighbour, averaged with the settled ones that agree with it.
+    """
+    new, gap, total = np.zeros(len(nodes), np.bool_), np.empty(4), np.empty(4)
+    for index, node in enumerate(nodes):
+        best = neighbours[node, 0]
+        for other in neighbours[node]:
+            best = other if fresh[other] < fresh[best] else best
+        if _agree(tried[node], poses[best], gap):
+            continue
+        new[index], total[:], count = True, 0, 0
+        for other in neighbours[node]:
+            if settled[other] and other < len(tried) and _agree(poses[other], poses[best], gap):
+                count += 1
+                for k in range(4):
+                    total[k] += gap[k]
+        for k in range(4):
+            tried[node, k] = poses[best, k] + total[k] / count
+    return new
+
+
+@inline
+def _agree(first: Array, second: Array, gap: Array) -> bool:
+    """Whether two poses lead to the same one. Their `difference` is left in `gap`."""
+    squares = 0.0
+    for k in range(4):
+        gap[k] = shortest_turn(first[k], second[k], np.pi) if k == TURN else first[k] - second[k]
+        squares += METRIC[k] * gap[k] ** 2
+    return squares < _SAME**2
 
 
 def _costs(found: Registered, usual_size: float) -> Array:

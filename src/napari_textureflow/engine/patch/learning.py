@@ -75,7 +75,7 @@ def _with_whole_repeats(example: Example, weights: Floats) -> Model:
     A lone line fits at any size.
     """
     model = Model.of(example, weights)
-    width = _REPEATS * line_spacing(model, model.families[0])
+    width = _REPEATS * line_spacing(model, math.degrees(model.families[0]))
     fits = model.width < width < WIDEST * example.side
     return Model.of(example, weights, round(width, 1)) if fits else model
 

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import ClassVar
 
 import numpy as np
 
 from ...compute.blas import serial_blas
 from ...compute.gaussian import interpolate, local_mean
+from ...compute.parallel import side_by_side
 from ...core import angles, warps
 from ...core.arrays import Array, Fields, Floats
 from ...core.fields import FIELDS
@@ -20,13 +21,14 @@ from ..measurer import ImageTile
 from . import paper
 from .examples import mix
 from .extent import find_extent
+from .fitting import Warp
 from .grids import Plane
 from .learning import LearnedTexture
 from .look import Look
 from .matching import Match, Search
 from .model import Model
 from .poses import SLIGHT, similarity, to_matrices
-from .repeats import line_fields
+from .repeats import Family, families, line_fields
 from .windows import FLAT
 
 #: Limits on `Model.radius` in the image, in pixels, at the texture's natural size.
@@ -96,11 +98,16 @@ class Matcher:
         """One texture's fields, and its merit beside others: minus infinity for no flow."""
         model, lattice = search.model, tile.lattice
         plane = Plane(mix(tile.pixels, model.colour_weights), tile.centre)
-        if self.parameters.method == "paper":
-            match = paper.match(search, tile.pixels, plane, part(progress, 0, 0.85))
-        else:
-            match = search.match(plane, part(progress, 0, 0.85))
-        look = Look.of(tile.pixels, plane, plane.grid(search.pitch / 2), search.width)
+        method = partial(paper.match, search, tile.pixels)
+        match, look, lines = side_by_side(
+            partial(
+                method if self.parameters.method == "paper" else search.match,
+                plane,
+                part(progress, 0, 0.85),
+            ),
+            lambda: Look.of(tile.pixels, plane, plane.grid(search.pitch / 2), search.width),
+            lambda: families(model),
+        )
         grid, present = match.warp.grid, np.ones(look.grid.shape, bool)
         if not self.parameters.everywhere:
             present = find_extent(match, look, search.scales[1])
@@ -114,7 +121,7 @@ class Matcher:
         directed = _directed(present, margin, (1.01 - anchored) * likeness**2)
         confidence = likeness.clip(0, 1) / (1 + squares / SLIGHT**2)
         confidence /= 1 + (_LEAST_MARGIN / margin.clip(1e-6)) ** 2
-        fields = _warp_fields(search, match.warp.on(lattice).poses.reshape(*lattice.shape, 4))
+        fields = _warp_fields(search, lines, match.warp.on(lattice))
         if match.mismatch is not None:
             fields["mismatch"] = interpolate(match.mismatch[None], grid, lattice)[0]
         fields["confidence"] = confidence
@@ -169,11 +176,11 @@ def _nearby(match: Match, lattice: Lattice, *maps: Floats) -> Floats:
     return means
 
 
-def _warp_fields(search: Search, poses: Array) -> Fields:
-    """The angle, and the fields that hold the warp, from poses ``(rows, cols, 4)``."""
-    model = search.model
-    upright = to_matrices(similarity(-model.turn)).astype(np.float32)
-    matrices = np.tensordot(to_matrices(poses.astype(np.float32)), upright, 1)
+def _warp_fields(search: Search, lines: Sequence[Family], warp: Warp) -> Fields:
+    """The angle, and the other fields that follow from the warp."""
+    model, poses = search.model, warp.poses.reshape(*warp.grid.shape, 4)
+    upright = to_matrices(similarity(-model.turn))
+    matrices = np.tensordot(to_matrices(poses), upright, 1).astype(np.float32)
     angle = warps.seen_direction(matrices, model.direction)
     fields = warps.decompose(matrices, angle - np.float32(model.direction))
     if model.cross_direction is not None:
@@ -182,7 +189,7 @@ def _warp_fields(search: Search, poses: Array) -> Fields:
         )
     else:
         fields["crossing"] = FIELDS["crossing"].blank(angle.shape)
-    fields |= line_fields(model, search.natural, matrices, fields["crossing"])
+    fields |= line_fields(lines, search.natural, matrices, fields["crossing"])
     return fields | {"angle": angles.wrap(angle, np.float32(model.period))}
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compute.gaussian import local_mean
+from ...compute.parallel import side_by_side
 from ...core import angles
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
@@ -14,9 +15,9 @@ from ...core.progress import Progress, part
 from .fitting import Warp
 from .grids import Plane
 from .growth import SEED_SPACING, Seeker, grow
-from .mismatch import find_mismatch
+from .mismatch import find_mismatch, whitening_of
 from .model import WRONG_TURN, Model
-from .poses import SLIGHT, TURN, difference, from_matrices, similarity, squared_length, to_matrices
+from .poses import SLIGHT, TURN, composed, difference, similarity, squared_length
 from .registration import LARGEST_SCALE, NOISE, Registrar
 from .scale_space import ScaleSpace
 from .windows import BLUR, FLAT
@@ -47,7 +48,6 @@ class Match(NamedTuple):
     #: As in `Registered`.
     trust: Floats
     contrast: Floats
-    #: The contrast that the node has on every side, as in `Windows.surrounding_contrast`.
     surrounding: Floats
     #: Whether each node lies where the patch was cut.
     anchored: Array
@@ -79,11 +79,15 @@ class Search:
         """Find the pose at every node of the plane."""
         model, grid = self.model, plane.grid(self.pitch)
         positions, spacing = grid.positions.reshape(-1, 2), model.spacing * self.natural
-        space = ScaleSpace.of(plane, BLUR * spacing * LARGEST_SCALE, part(progress, 0, 0.05))
-        registrar = Registrar(space, spacing, model.spectrum, model.places)
+        space, places, anchors, whitening = side_by_side(
+            lambda: ScaleSpace.of(plane, BLUR * spacing * LARGEST_SCALE, part(progress, 0, 0.05)),
+            lambda: model.places,
+            lambda: self.anchors(plane, grid),
+            lambda: whitening_of(model),
+        )
+        registrar = Registrar(space, spacing, model.spectrum, places)
         polar = 180 % model.period != 0
         seeker = Seeker(registrar, model.turned_spectra, self.scales, polar, model.turn)
-        anchors = self.anchors(plane, grid)
         good = float(np.log(1 + NOISE - model.own_matches).sum()) / 2  # halfway to no match at all
         poses, weights = grow(seeker, grid, anchors, good, part(progress, 0.05, 0.65))
         warp = Warp.by_consensus(grid, poses, math.pi * (1 + polar))
@@ -101,10 +105,9 @@ class Search:
 
         likeness = found.matches @ _SHARES
         residual = angles.difference(found.poses[:, TURN], warp.poses[:, TURN], warp.period)
-        around = registrar.surrounding_contrast(positions, warp.poses)
+        measured = likeness, found.strict, residual, found.trust, found.contrast, found.surrounding
         likeness, strict, residual, trust, contrast, around = (
-            np.asarray(one.reshape(grid.shape), np.float32)
-            for one in (likeness, found.strict, residual, found.trust, found.contrast, around)
+            np.asarray(one.reshape(grid.shape), np.float32) for one in measured
         )
         anchored = np.zeros(grid.shape, bool)
         anchored.flat[anchors[0]] = True
@@ -112,7 +115,7 @@ class Search:
         progress(1.0)
         own = max(float(model.own_matches @ _SHARES), FLAT)
         maps = strict, margin, residual, trust, contrast, around, anchored
-        return Match(warp, likeness, own, *maps, find_mismatch(model, space, self.natural, warp))
+        return Match(warp, likeness, own, *maps, find_mismatch(whitening, space, self.width, warp))
 
     def anchors(self, plane: Plane, grid: Lattice) -> tuple[Array, Array]:
         """The flat indices of the nodes that lie where an example was cut, and their poses."""
@@ -140,7 +143,7 @@ class Search:
 def _margin(registrar: Registrar, warp: Warp, sparse: Lattice) -> Floats:
     """How much better the warp's poses match than wrongly turned ones, around each of its nodes."""
     positions, poses = sparse.positions.reshape(-1, 2), warp.on(sparse).poses
-    turned = from_matrices(to_matrices(poses) @ to_matrices(similarity(math.radians(WRONG_TURN))))
+    turned = composed(poses, similarity(np.full(len(poses), math.radians(WRONG_TURN))))
     right, wrong = (registrar.register(positions, one) for one in (poses, turned))
     sums = np.stack([(right.matches - wrong.matches) @ _SHARES * right.trust, right.trust + 1e-6])
     total, weight = local_mean(sums.reshape(2, *sparse.shape), sparse, warp.grid, sparse.step[0])

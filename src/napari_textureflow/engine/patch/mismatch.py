@@ -9,7 +9,10 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
+from ...compute.jit import inline, kernel
+from ...compute.matrices import multiply, transposed, vectors
 from ...compute.parallel import in_bands
+from ...compute.simd import LANES, Vector, anywhere, is_number, load, sqrt, store, where, zeros
 from ...core.arrays import Array, Floats
 from .fitting import Warp
 from .model import Model
@@ -36,25 +39,28 @@ _SQUARES = np.sum(_PATTERN**2, axis=0)
 _PATTERN, _SQUARES = np.ascontiguousarray(_PATTERN[:, _SQUARES < 0.3]), _SQUARES[_SQUARES < 0.3]
 #: The residual counts near the centre, as far as the next node.
 _CENTRE = np.exp(-0.5 * _SQUARES / 0.1**2)
+_CENTRE /= _CENTRE.sum()
 #: An orthonormal basis of the light that may fall on a window: polynomials of the second degree.
 _LIGHT = np.linalg.qr(
     np.transpose([_PATTERN[0] ** i * _PATTERN[1] ** j for i in range(3) for j in range(3 - i)])
 )[0]
 
 
-def find_mismatch(model: Model, space: ScaleSpace, natural: float, warp: Warp) -> Floats:
+def find_mismatch(whitening: Floats, space: ScaleSpace, width: float, warp: Warp) -> Floats:
     """At each of the warp's nodes: the RMS residual, as a share of the contrast around it."""
-    positions, whitening = warp.grid.positions.reshape(-1, 2), _whitening(model)
-    width = model.width * natural
+    positions, precision = warp.grid.positions.reshape(-1, 2), whitening @ whitening
     matrices = width * to_matrices(warp.poses)
 
     def band(start: int, stop: int) -> Floats:
-        return _residuals(_windows(space, positions[start:stop], matrices[start:stop]), whitening)
+        windows = _windows(space, positions[start:stop], matrices[start:stop])
+        return _residuals(windows, whitening, precision)
 
     bands = in_bands(band, len(positions), most=_BATCH, values=len(positions) * len(whitening))
     residual, contrast = np.hstack(bands).reshape(2, *warp.grid.shape)
     # A bold mark raises its own window's contrast, and would hide behind that.
-    around = ndimage.median_filter(contrast, 2 * round(width / warp.grid.step[0]) + 1)
+    reach = round(width / warp.grid.step[0] / 2)
+    every_second = np.arange(4 * reach + 1) % 2 == 0
+    around = ndimage.median_filter(contrast, footprint=np.outer(every_second, every_second))
     mismatch: Floats = residual / np.maximum(around, _LEAST_AROUND * contrast).clip(FLAT)
     return mismatch
 
@@ -65,15 +71,19 @@ def _windows(space: ScaleSpace, positions: Array, matrices: Array) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def _whitening(model: Model) -> Floats:
+def whitening_of(model: Model) -> Floats:
     """The matrix that takes the light from a window, and damps what is usual in the patch."""
     random, windows = np.random.default_rng(0), []
     for example in model.examples:
         spots = example.spots(model.width / 2, _WINDOWS)
         errors = to_matrices(random.normal(0, _POSE_ERROR, spots.poses.shape))
         matrices = model.width * to_matrices(spots.poses) @ errors
-        windows.append(_centred(_windows(example.space, spots.positions, matrices)))
+        windows.append(_windows(example.space, spots.positions, matrices))
     samples = np.concatenate(windows)
+    known = np.isfinite(samples)
+    samples = np.nan_to_num(
+        samples - np.nansum(samples, 1)[:, None] / known.sum(1)[:, None].clip(1)
+    )
     samples *= 1 + random.normal(0, 2 * _SHADING, (len(samples), 2)) @ _PATTERN
     if 180 % model.period == 0:
         samples = np.concatenate([samples, samples[:, ::-1]])
@@ -83,21 +93,36 @@ def _whitening(model: Model) -> Floats:
     return np.asarray(unlit @ (components * gains) @ components.T, np.float32)
 
 
-def _centred(windows: Floats) -> Floats:
-    """Less their means, with 0 where they are unknown."""
-    known = np.isfinite(windows)
-    means = windows.sum(axis=1, where=known) / known.sum(axis=1).clip(1).astype(np.float32)
-    return np.where(known, windows - means[:, None], np.float32(0))
-
-
-def _residuals(windows: Floats, whitening: Floats) -> Floats:
+@kernel
+def _residuals(windows: Floats, whitening: Floats, precision: Floats) -> Floats:
     """``(2, windows)``: the RMS of each near its centre, once whitened, and its contrast."""
-    known, samples = np.isfinite(windows), _centred(windows)
-    contrast = np.sqrt(np.sum(samples**2, axis=1) / known.sum(axis=1).clip(1))
-    cut = np.flatnonzero(~known.all(axis=1) & known.any(axis=1))
-    precision = whitening @ whitening
-    for _ in range(_FILLS):
-        samples[cut] -= ~known[cut] * (samples[cut] @ precision)
-    weight = known @ _CENTRE
-    residual = np.sqrt(known * (samples @ whitening) ** 2 @ _CENTRE / weight.clip(1e-6))
-    return np.array([np.where(weight > _CENTRE.sum() / 4, residual, np.nan), contrast], np.float32)
+    found, size = np.empty((2, len(windows)), np.float32), windows.shape[1]
+    samples, product = vectors(size), vectors(size)
+    for at in range(0, len(windows), LANES):
+        seen, count, total, squares = transposed(windows, at), zeros(), zeros(), zeros()
+        for k in range(size):
+            count, total = (
+                count + _if_known(seen, k, 1.0),
+                total + _if_known(seen, k, load(seen, k)),
+            )
+        for k in range(size):
+            store(samples, k, _if_known(seen, k, load(seen, k) - total / count))
+            squares += load(samples, k) ** 2
+        store(found, (1, at), sqrt(squares / max(count, 1.0)))
+        for _ in range(_FILLS if anywhere(count < size) else 0):
+            multiply(precision, samples, product)
+            for k in range(size):
+                change = load(product, k)
+                store(samples, k, load(samples, k) - (change - _if_known(seen, k, change)))
+        multiply(whitening, samples, product)
+        weight = squares = zeros()
+        for k in range(size):
+            weight += _if_known(seen, k, _CENTRE[k])
+            squares += _if_known(seen, k, _CENTRE[k] * load(product, k) ** 2)
+        store(found, (0, at), where(weight > 0.25, sqrt(squares / weight), np.nan))
+    return found
+
+
+@inline
+def _if_known(windows: Floats, k: int, value: Vector) -> Vector:
+    return where(is_number(load(windows, k)), value, 0.0)

@@ -11,10 +11,10 @@ from scipy import fft
 from ...core.arrays import Array, Floats
 from . import lines, symmetry
 from .examples import Example
-from .places import RADIUS, Places
+from .places import NO_PLACES, RADIUS, Places
 from .poses import SIZE, similarity, to_matrices
 from .registration import NOISE, Registrar
-from .spectrum import Spectrum, spectra
+from .spectrum import Spectrum, compare_spectra, spectra
 from .straightedge import straightened
 from .windows import SIDE, Windows
 
@@ -132,7 +132,7 @@ class Model:
     def _spectrum_match(self, degrees: float) -> float:
         """Of the patch's own windows, turned."""
         windows = self._windows_under(to_matrices(similarity(math.radians(degrees))))
-        return float(self.spectrum.compare(windows)[0].match.mean())
+        return float(compare_spectra(self.spectrum, windows)[0].match.mean())
 
     @cached_property
     def _windows_under(self) -> Callable[[Array], Windows]:
@@ -188,7 +188,7 @@ def with_own_warp(example: Example, width: float) -> Example:
 
     def registrar(one: Example) -> Registrar:
         spectrum = _spectrum(_reader([one], width, _WINDOWS, width / 2))
-        return Registrar(one.space, width / SIDE, spectrum)
+        return Registrar(one.space, width / SIDE, spectrum, NO_PLACES)
 
     def refitted(one: Example, poses: Array, weights: Array, sigma: float) -> Example:
         warp = one.warp.on(grid)

@@ -8,9 +8,12 @@ so TURN is the direction of the lines in radians, and SIZE is the log of the sca
 Plain lines show only these two. ASPECT and SHEAR take a second family of lines, or other detail.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...compute.jit import doubles, kernel
 from ...core import angles
 from ...core.arrays import Array
 
@@ -28,22 +31,41 @@ def similarity(turn: ArrayLike, size: ArrayLike = 0.0) -> Array:
 
 def to_matrices(poses: Array) -> Array:
     """``(..., 2, 2)`` from ``(..., 4)``."""
-    size, aspect, shear = np.exp(poses[..., SIZE]), np.exp(poses[..., ASPECT]), poses[..., SHEAR]
-    cos, sin = size * np.cos(poses[..., TURN]), size * np.sin(poses[..., TURN])
-    matrices = np.empty((*poses.shape[:-1], 2, 2), poses.dtype)
-    matrices[..., 0, 0], matrices[..., 0, 1] = cos * aspect, cos * shear - sin
-    matrices[..., 1, 0], matrices[..., 1, 1] = sin * aspect, sin * shear + cos
+    return matrices_of(doubles(poses.reshape(-1, 4)), 1.0).reshape(*poses.shape[:-1], 2, 2)
+
+
+@kernel
+def matrices_of(poses: Array, factor: float) -> Array:
+    """`to_matrices` of ``(n, 4)`` poses, times a factor."""
+    matrices = np.empty((len(poses), 2, 2))
+    for index in range(len(poses)):
+        turn, size, aspect, shear = poses[index]
+        size, aspect = factor * math.exp(size), math.exp(aspect)
+        cos, sin = size * math.cos(turn), size * math.sin(turn)
+        matrices[index, 0, 0], matrices[index, 0, 1] = cos * aspect, cos * shear - sin
+        matrices[index, 1, 0], matrices[index, 1, 1] = sin * aspect, sin * shear + cos
     return matrices
 
 
-def from_matrices(matrices: Array) -> Array:
-    """The inverse of `to_matrices`, which is a QR decomposition."""
-    xx, xy, yx, yy = (matrices[..., row, col] for row in (0, 1) for col in (0, 1))
-    along, area = xx * xx + yx * yx, xx * yy - xy * yx
-    poses = np.empty((*area.shape, 4), matrices.dtype)
-    poses[..., TURN], poses[..., SIZE] = np.arctan2(yx, xx), np.log(area / np.sqrt(along))
-    poses[..., ASPECT], poses[..., SHEAR] = np.log(along / area), (xx * xy + yx * yy) / area
-    return poses
+@kernel
+def composed(poses: Array, changes: Array) -> Array:
+    """The ``(n, 4)`` poses whose matrices are those of `poses` times those of `changes`.
+
+    Only the change's turn has to pass the pose's triangle, which takes a QR decomposition.
+    """
+    products = np.empty_like(poses)
+    for index in range(len(poses)):
+        turn, size, aspect, shear = poses[index]
+        turned, grown, stretched, sheared = changes[index]
+        cos, sin, wide = math.cos(turned), math.sin(turned), math.exp(aspect)
+        x = wide * cos + shear * sin
+        along = x * x + sin * sin
+        shear = (x * (shear * cos - wide * sin) + sin * cos + along * sheared) / wide
+        products[index, TURN] = turn + math.atan2(sin, x)
+        products[index, SIZE] = size + grown + aspect - math.log(along) / 2
+        products[index, ASPECT] = stretched + math.log(along) - aspect
+        products[index, SHEAR] = shear
+    return products
 
 
 def difference(first: Array, second: Array) -> Array:

@@ -1,17 +1,19 @@
 """Improving a pose by a Gauss-Newton step on both comparisons of its window with the texture."""
 
 import math
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ...compute.jit import kernel
+from ...compute.jit import doubles, inline, kernel
+from ...compute.matrices import sweep, zero_matrix
 from ...compute.parallel import in_bands
-from ...core.arrays import Array
+from ...compute.simd import LANES, load, sqrt, store, zeros
+from ...core.arrays import Array, Floats
 from ...core.progress import Progress, silent
-from .evidence import sweep
-from .places import Places
+from .evidence import Evidence
+from .places import Places, compare_places
 from .poses import (
     ASPECT,
     METRIC,
@@ -19,14 +21,15 @@ from .poses import (
     SIZE,
     SLIGHT,
     TURN,
+    composed,
     difference,
-    from_matrices,
+    matrices_of,
     squared_length,
     to_matrices,
 )
 from .scale_space import ScaleSpace
-from .spectrum import Spectrum
-from .windows import Windows
+from .spectrum import Spectrum, compare_spectra
+from .windows import BLUR, SIDE, Windows, read_windows, surrounding_contrast
 
 #: A mismatch that is as good as none.
 NOISE = 0.05
@@ -42,8 +45,6 @@ _SPECTRUM_WEIGHT, _PLACE_WEIGHT = 12.0, 30.0
 _PRIOR = 12.0
 #: The comparisons are linear only this far.
 _LONGEST_STEP = 0.2
-#: This many windows fit in the cache.
-_BATCH = 128
 
 
 class Registered(NamedTuple):
@@ -54,11 +55,13 @@ class Registered(NamedTuple):
     weights: Array
     #: ``(n, 2)``: the share of the window that is explained, by the spectrum and by the best place.
     matches: Array
-    #: The strict match of `Spectrum.compare`.
+    #: The strict match of `compare_spectra`.
     strict: Array
     #: `Windows.trust`, and the deviation of the window's middle.
     trust: Array
     contrast: Array
+    #: The `surrounding_contrast`.
+    surrounding: Array
 
     @property
     def cost(self) -> Array:
@@ -77,16 +80,14 @@ class Registered(NamedTuple):
             values[which] = newer
 
 
-@dataclass(frozen=True)
-class Registrar:
+class Registrar(NamedTuple):
     """A texture's descriptions, and the plane in which its poses are measured."""
 
     space: ScaleSpace
     #: Of a window's samples, in the plane's pixels, under a pose that does not scale.
     spacing: float
     spectrum: Spectrum
-    #: None while the patch's own warp is being learned.
-    places: Places | None = None
+    places: Places
 
     def windows(self, positions: Array, poses: Array) -> Windows:
         """The plane around ``(n, 2)`` positions, with ``(n, 4)`` poses undone."""
@@ -94,81 +95,98 @@ class Registrar:
 
     def register(self, positions: Array, poses: Array, progress: Progress = silent) -> Registered:
         """One step from each of these poses. The matches are those before the step."""
-        if len(poses) <= _BATCH:
-            return self._register(positions, poses)
-        batches = in_bands(
-            lambda start, stop: self._register(positions[start:stop], poses[start:stop]),
-            len(poses),
-            progress,
-            most=_BATCH,
-            values=len(poses) * 1024,
-        )
-        return Registered(*map(np.concatenate, zip(*batches, strict=True)))
+        count = len(poses)
+        tables = doubles(poses).copy(), np.empty((count, 4)), np.empty((count, 2))
+        found = Registered(*tables, *np.empty((4, count)))
+        worths = _SPECTRUM_WEIGHT, _PLACE_WEIGHT
+        work = partial(_register, self, worths, doubles(positions), found)
+        in_bands(work, count, progress, values=count * 8 * SIDE**2)
+        return found
 
-    def converge(self, positions: Array, poses: Array, progress: Progress = silent) -> Registered:
+    def converge(self, positions: Array, poses: Array) -> Registered:
         """As `register`, with a second step wherever the first was more than slight."""
-        found = self.register(positions, poses, progress)
+        found = self.register(positions, poses)
         far = squared_length(difference(found.poses, poses)) > SLIGHT**2
         if far.any():
             found.update(far, self.register(positions[far], found.poses[far]))
         return found
 
-    def surrounding_contrast(self, positions: Array, poses: Array) -> Array:
-        """As `Windows.surrounding_contrast`, under each of these poses."""
-
-        def band(start: int, stop: int) -> Array:
-            return self.windows(positions[start:stop], poses[start:stop]).surrounding_contrast()
-
-        return np.concatenate(in_bands(band, len(poses), most=_BATCH, values=len(poses) * 1024))
-
-    def _register(self, positions: Array, poses: Array) -> Registered:
-        windows = self.windows(positions, poses)
-        trust, contrast = windows.trust, windows.contrast
-        spectral, strict = self.spectrum.compare(windows)
-        weight = _SPECTRUM_WEIGHT * trust * spectral.match / (1 + NOISE - spectral.match)
-        precision = weight[:, None, None] * spectral.normal
-        gradient = weight[:, None] * spectral.gradient
-        matches = np.zeros((len(poses), 2))
-        matches[:, 0] = spectral.match
-        if self.places is not None:
-            local, contrast = self.places.compare(windows)
-            # Squared, because a poor match is likely to be the wrong place, and not just noisy.
-            beyond_chance = (local.match - self.places.chance).clip(0) / (1 + NOISE - local.match)
-            weight = _PLACE_WEIGHT * trust * beyond_chance**2
-            precision += weight[:, None, None] * local.normal
-            gradient += weight[:, None] * local.gradient
-            matches[:, 1] = local.match
-        steps, variances = np.empty((2, len(poses), 4))
-        _solve(np.ascontiguousarray(poses), trust, precision, gradient, steps, variances)
-        moved = from_matrices(windows.matrices @ to_matrices(steps) / self.spacing)
-        most = math.log(LARGEST_SCALE)
-        moved[:, SIZE:] = moved[:, SIZE:].clip(
-            (math.log(_FINEST / self.spacing), -most, -most), most
-        )
-        # No one window is right to better than a degree, and none may outweigh all its neighbours.
-        weights = (trust[:, None] ** 3 + 1e-4) / (variances + math.radians(1) ** 2)
-        return Registered(moved, weights, matches, strict, trust, contrast)
-
 
 @kernel
-def _solve(
-    poses: Array, trust: Array, precision: Array, gradient: Array, steps: Array, variances: Array
+def _register(
+    registrar: Registrar,
+    worths: tuple[float, float],
+    positions: Array,
+    found: Registered,
+    start: int,
+    stop: int,
 ) -> None:
-    """The normal equations of each window, with the `_PRIOR` added."""
-    system = np.zeros((5, 5))
-    for index in range(len(poses)):
-        pose, longest = poses[index], _LONGEST_STEP
-        for row in range(4):
-            distortion = abs(pose[SIZE]) if row == SIZE else math.hypot(pose[ASPECT], pose[SHEAR])
-            pull = 0.0 if row == TURN else _PRIOR * trust[index] / (1 + distortion / SLIGHT)
-            for col in range(4):
-                system[row, col] = precision[index, row, col]
-            system[row, row] += _PRIOR * METRIC[row] + pull
-            system[row, 4] = gradient[index, row] - pull * pose[row]
-        for row in range(4):
-            sweep(system, row, 0.0)
-        for row in range(4):
-            longest = max(longest, abs(system[row, 4]))
-        for row in range(4):
-            steps[index, row] = system[row, 4] * _LONGEST_STEP / longest
-            variances[index, row] = system[row, row]
+    space, spacing, spectrum, places = registrar
+    most, least = math.log(LARGEST_SCALE), math.log(_FINEST / spacing)
+    for first in range(start, stop, LANES):
+        some = slice(first, min(first + LANES, stop))
+        poses = found.poses[some]
+        blur = np.empty(len(poses))
+        for lane in range(len(poses)):
+            blur[lane] = BLUR * spacing * math.exp(poses[lane, SIZE] + poses[lane, ASPECT] / 2)
+        windows = read_windows(space, positions[some], matrices_of(poses, spacing), blur)
+        spectral, strict = compare_spectra(spectrum, windows)
+        local, contrast = compare_places(places, windows)
+        changes, weights = _solve(poses, windows.trust, spectral, local, places.chance, worths)
+        moved = composed(poses, changes)
+        for lane in range(len(poses)):
+            at = first + lane
+            for k in range(4):
+                bounded = min(max(moved[lane, k], least if k == SIZE else -most), most)
+                poses[lane, k] = moved[lane, k] if k == TURN else bounded
+                found.weights[at, k] = weights[k, lane]
+            found.matches[at, 0], found.matches[at, 1] = spectral.match[lane], local.match[lane]
+            found.strict[at], found.trust[at] = strict[lane], windows.trust[lane]
+            found.contrast[at] = contrast[lane]
+            found.surrounding[at] = surrounding_contrast(windows, lane)
+
+
+@inline
+def _solve(
+    poses: Array,
+    trusts: Floats,
+    spectral: Evidence,
+    local: Evidence,
+    chance: float,
+    worths: tuple[float, float],
+) -> tuple[Array, Floats]:
+    """Weigh the normal equations of both comparisons, add the `_PRIOR`, and solve them.
+
+    There is one window in each lane. The changes are ``(n, 4)``, and their weights ``(4, LANES)``.
+    """
+    system, numbers = zero_matrix(np.int64(5)), zero_matrix(np.int64(4))[0]
+    for lane, k in np.ndindex(poses.shape):
+        numbers[k, lane] = poses[lane, k]
+    trust, match = load(trusts, 0), load(spectral.match, 0)
+    first = worths[0] * trust * match / (1 + NOISE - match)
+    # Squared, because a poor match is likely to be the wrong place, and not just noisy.
+    match = load(local.match, 0)
+    second = worths[1] * trust * (max(match - chance, 0.0) / (1 + NOISE - match)) ** 2
+    stretch = sqrt(load(numbers, ASPECT) ** 2 + load(numbers, SHEAR) ** 2)
+    for row in range(4):
+        distortion = abs(load(numbers, row)) if row == SIZE else stretch
+        pull = zeros() if row == TURN else _PRIOR * trust / (1.0 + distortion / SLIGHT)
+        for col in range(row + 1):
+            at = row, col, 0
+            store(system, at, first * load(spectral.normal, at) + second * load(local.normal, at))
+        store(system, (row, row), load(system, (row, row)) + _PRIOR * METRIC[row] + pull)
+        total = first * load(spectral.gradient, (row, 0)) + second * load(local.gradient, (row, 0))
+        store(system, (4, row), total - pull * load(numbers, row))
+    for row in range(4):
+        sweep(system, row, zeros())
+    longest, changes = zeros() + _LONGEST_STEP, np.empty_like(poses)
+    for row in range(4):
+        longest = max(longest, abs(load(system, (4, row))))
+    for row in range(4):
+        store(system, (4, row), load(system, (4, row)) * _LONGEST_STEP / longest)
+        # No one window is right to better than a degree, and none may outweigh all its neighbours.
+        variance = math.radians(1) ** 2 - load(system, (row, row))
+        store(numbers, row, (trust**3 + 1e-4) / variance)
+    for lane, k in np.ndindex(poses.shape):
+        changes[lane, k] = system[4, k, lane]
+    return changes, numbers

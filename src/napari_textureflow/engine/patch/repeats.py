@@ -1,11 +1,14 @@
 """How far apart the lines of each family are: in the patch, and wherever a warp shows them."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
+from ...compute.jit import kernel
 from ...core.arrays import Array, Fields, Floats
 from .examples import Example
 from .model import Model
@@ -30,29 +33,45 @@ _PATTERN = np.array(
 )
 
 
-def line_fields(model: Model, natural: float, warp: Array, crossing: Floats) -> Fields:
+class Family(NamedTuple):
+    """Lines in the patch: their direction in radians, and their spacing. NaN if there are none."""
+
+    turn: float
+    spacing: float
+
+
+def families(model: Model) -> list[Family]:
+    """The lines along the texture's direction, and those that cross them."""
+    return [
+        Family(math.nan, math.nan)
+        if one is None
+        else Family(math.radians(one), line_spacing(model, one))
+        for one in (model.direction, model.cross_direction)
+    ]
+
+
+def line_fields(lines: Sequence[Family], natural: float, warp: Array, crossing: Floats) -> Fields:
     """The spacing of each family under a warp ``(..., 2, 2)``, and the shear between them."""
     areas = natural * area(warp.reshape(-1, 2, 2)).reshape(warp.shape[:-2])
+    fields = {"shear": abs(90 - crossing)}
+    for name, (turn, spacing) in zip(("spacing", "cross_spacing"), lines, strict=True):
+        along = np.hypot(
+            *np.moveaxis(np.tensordot(warp, (math.cos(turn), math.sin(turn)), 1), -1, 0)
+        )
+        fields[name] = np.asarray(spacing * areas / along, np.float32)
+    return fields
 
-    def seen(direction: float | None) -> Floats:
-        if direction is None:
-            return np.full(areas.shape, np.nan, np.float32)
-        turn = math.radians(direction)
-        along = np.linalg.norm(warp @ np.array([math.cos(turn), math.sin(turn)]), axis=-1)
-        return np.asarray(line_spacing(model, turn) * areas / along, np.float32)
 
-    return {
-        "spacing": seen(model.direction),
-        "cross_spacing": seen(model.cross_direction),
-        "shear": abs(90 - crossing),
-    }
+def line_spacing(model: Model, direction: float) -> float:
+    """Between the lines that have this direction, in degrees. NaN if they do not repeat."""
+    turn = math.radians(round(round(direction, 2) % 180, 2)) - model.turn
+    return _spacing(model.examples[0], turn, model.width)
 
 
 @lru_cache(maxsize=16)
-def line_spacing(model: Model, direction: float) -> float:
-    """Between the lines that have this direction, in radians. NaN if they do not repeat."""
-    example, turning = model.examples[0], to_matrices(similarity(direction - model.turn))
-    regularity, spacing = _in_strips(example, turning, model.width)
+def _spacing(example: Example, turn: float, width: float) -> float:
+    turning = to_matrices(similarity(turn))
+    regularity, spacing = _in_strips(example, turning, width)
     if regularity < _REGULAR:
         regularity, spacing = _on_plane(example, turning)
     return spacing if regularity >= _REGULAR else math.nan
@@ -92,29 +111,41 @@ def _profiles(
     blur = np.full(len(matrices), max(1.5 * length / _ACROSS, 0.7))
     pattern = points.reshape(2, -1).astype(np.float32)
     samples, _ = example.space.sample(positions, matrices, pattern, blur)
-    slopes = np.diff(samples.reshape(-1, *points.shape[1:]), axis=1)
-    counts = np.isfinite(slopes).sum(axis=2)
-    counts = np.where(counts > _ALONG / 2, counts, np.nan)
-    signed, unsigned = (np.nansum(one, axis=2) / counts for one in (slopes, abs(slopes)))
-    if np.isnan(counts).all():
-        return np.full(counts.shape, np.nan, np.float32)
-    edges = unsigned if np.nanvar(signed) < _ALTERNATING * np.nanvar(unsigned) else signed
-    centred: Floats = edges - np.nanmean(edges)
+    edges = _edges(samples.reshape(-1, *points.shape[1:]))
+    known = edges[:, np.isfinite(edges[0])]
+    if not known.size:
+        return np.full(edges.shape[1:], np.nan, np.float32)
+    signed, unsigned = known.var(axis=1)
+    chosen = int(signed < _ALTERNATING * unsigned)
+    centred: Floats = edges[chosen] - known[chosen].mean()
     return centred
+
+
+@kernel
+def _edges(samples: Floats) -> Floats:
+    """The mean slope from each row to the next, with its sign and without. NaN if mostly unseen."""
+    edges = np.empty((2, len(samples), samples.shape[1] - 1), np.float32)
+    for index, row in np.ndindex(edges.shape[1:]):
+        count = signed = unsigned = zero = np.float32(0)
+        for col in range(samples.shape[2]):
+            slope = samples[index, row + 1, col] - samples[index, row, col]
+            count += np.float32(slope == slope)
+            slope = slope if slope == slope else zero
+            signed, unsigned = signed + slope, unsigned + abs(slope)
+        share = 1 / count if count > _ALONG / 2 else np.nan
+        edges[0, index, row], edges[1, index, row] = share * signed, share * unsigned
+    return edges
 
 
 def _repeat(profiles: Floats, length: float) -> tuple[float, float]:
     """How surely rows of this length repeat, in deviations of chance, and the period they share."""
-    known, values = np.isfinite(profiles), np.nan_to_num(profiles)
+    known = np.isfinite(profiles)
+    values = np.where(known, profiles, 0)
     ones, values, squares = fft.rfft([known, values, values**2], 2 * _ACROSS)
-
-    def lagged(first: Array, second: Array) -> Array:
-        total: Array = fft.irfft(np.sum(first * second.conj(), axis=0).real)[:_ACROSS]
-        return total
-
+    products = np.array([ones * ones.conj(), values * values.conj(), squares * ones.conj()])
+    overlap, shared, energy = fft.irfft(products.sum(axis=1).real)[:, :_ACROSS]
     # Normalised over each overlap (McLeod and Wyvill, 2005), so that its length moves no peak.
-    overlap = lagged(ones, ones) / len(profiles)
-    likeness = lagged(values, values) / lagged(squares, ones).clip(1e-12)
+    overlap, likeness = overlap / len(profiles), shared / energy.clip(1e-12)
     likeness = likeness[overlap > overlap[0] / 3]
     before, here, after = likeness[:-2], likeness[1:-1], likeness[2:]
     parted = np.minimum.accumulate(here) < 0

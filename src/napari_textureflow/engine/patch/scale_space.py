@@ -1,12 +1,13 @@
 """Reading a plane through any linear map, as sharply as the spacing of the samples allows."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ...compute.jit import kernel
+from ...compute.jit import doubles, kernel
 from ...compute.pyramid import Pyramid
+from ...compute.simd import LANES, anywhere, floor, gather_pairs, load, store, where
 from ...core.arrays import Array, Floats
 from ...core.progress import Progress, silent
 from .grids import Plane
@@ -15,13 +16,12 @@ from .grids import Plane
 PIXEL_BLUR = 0.5
 
 
-@dataclass(frozen=True)
-class ScaleSpace:
+class ScaleSpace(NamedTuple):
     """A plane at blurs half an octave apart."""
 
     #: All levels, end to end.
     values: Floats
-    #: For each level: its start in `values`, rows, columns, step, and first row and column.
+    #: For each level: its start in `values`, rows, columns, step, first row and column, and sigma.
     layout: Array
 
     @classmethod
@@ -34,8 +34,8 @@ class ScaleSpace:
             progress((depth + 1) / count)
         starts = np.cumsum([0] + [level.pixels.size for level in levels[:-1]])
         layout = [
-            (start, *grid.shape, grid.step[0], *grid.origin)
-            for start, (_, grid, _) in zip(starts, levels, strict=True)
+            (start, *grid.shape, grid.step[0], *grid.origin, _half_octaves(depth)[1])
+            for depth, (start, (_, grid, _)) in enumerate(zip(starts, levels, strict=True))
         ]
         return cls(np.concatenate([level.pixels.ravel() for level in levels]), np.array(layout))
 
@@ -48,13 +48,7 @@ class ScaleSpace:
         ``(2, points)``, have x right and y up. Each position is read from the level whose sigma is
         nearest to its `blur`, and those sigmas are returned too.
         """
-        depth = np.rint(2 * np.log2(blur / PIXEL_BLUR)).clip(0, len(self.layout) - 1)
-        samples = np.empty((len(positions), pattern.shape[1]), np.float32)
-        frames = np.concatenate(
-            [positions, matrices.reshape(-1, 4), depth[:, None]], 1, dtype=float
-        )
-        _sample(self.values, self.layout, frames, pattern, samples)
-        return samples, PIXEL_BLUR * np.exp2(depth / 2)
+        return sample(self, doubles(positions), doubles(matrices), doubles(blur), pattern)
 
 
 def _half_octaves(depth: int) -> tuple[float, float]:
@@ -63,36 +57,31 @@ def _half_octaves(depth: int) -> tuple[float, float]:
 
 
 @kernel
-def _sample(values: Floats, layout: Array, frames: Array, pattern: Floats, samples: Floats) -> None:
-    """Each frame is a row, a column, a matrix and a level. Interpolation is bilinear."""
-    count, zero, one = pattern.shape[1], np.float32(0), np.uint64(1)
-    corners = np.empty(count, np.uint32)
-    downs, acrosses = np.empty(count, np.float32), np.empty(count, np.float32)
+def sample(
+    space: ScaleSpace, positions: Array, matrices: Array, blur: Array, pattern: Floats
+) -> tuple[Floats, Array]:
+    """`ScaleSpace.sample`, for kernels. Interpolation is bilinear."""
+    (values, layout), sigmas = space, np.empty(len(blur))
+    samples = np.empty((len(blur), pattern.shape[1]), np.float32)
     for index in range(len(samples)):
-        frame, level = frames[index], layout[int(frames[index, 6])]
-        start, rows, cols, step = np.uint64(level[0]), level[1], np.int32(level[2]), level[3]
-        if rows < 2 or cols < 2:
-            samples[index] = np.nan
-            continue
+        depth = min(max(round(2 * math.log2(blur[index] / PIXEL_BLUR)), 0), len(layout) - 1)
+        start, rows, cols, step, first_row, first_col, sigmas[index] = layout[depth]
+        level = values[int(start) : int(start + rows * cols)].reshape(int(rows), int(cols))
         row, col = (
-            np.float32((frame[0] - level[4]) / step),
-            np.float32((frame[1] - level[5]) / step),
+            (positions[index, 0] - first_row) / step,
+            (positions[index, 1] - first_col) / step,
         )
-        xx, xy = np.float32(frame[2] / step), np.float32(frame[3] / step)
-        yx, yy = np.float32(frame[4] / step), np.float32(frame[5] / step)
-        bottom, right = np.float32(rows - 1), np.float32(cols - 1)
-        # Addresses first, since that loop is vectorised and the reading is not.
-        for k in range(count):
-            y = row - yx * pattern[0, k] - yy * pattern[1, k]
-            x = col + xx * pattern[0, k] + xy * pattern[1, k]
-            inside = (y >= zero) & (y < bottom) & (x >= zero) & (x < right)
-            top, left = np.int32(y if inside else zero), np.int32(x if inside else zero)
-            corners[k] = top * cols + left
-            downs[k] = y - np.float32(top) if inside else np.float32(np.nan)
-            acrosses[k] = x - np.float32(left)
-        for k in range(count):
-            above = start + corners[k]
-            below = above + np.uint64(cols)
-            upper = values[above] + acrosses[k] * (values[above + one] - values[above])
-            lower = values[below] + acrosses[k] * (values[below + one] - values[below])
-            samples[index, k] = upper + downs[k] * (lower - upper)
+        xx, xy = matrices[index, 0, 0] / step, matrices[index, 0, 1] / step
+        yx, yy = matrices[index, 1, 0] / step, matrices[index, 1, 1] / step
+        for k in range(0, pattern.shape[1], LANES):
+            right, up = load(pattern, (0, k)), load(pattern, (1, k))
+            y, x = row - yx * right - yy * up, col + xx * right + xy * up
+            inside = (y >= 0.0) & (y < rows - 1) & (x >= 0.0) & (x < cols - 1)
+            if anywhere(inside):
+                above, above_right = gather_pairs(level, (y, x))
+                below, below_right = gather_pairs(level, (floor(y) + 1.0, x))
+                above += (x - floor(x)) * (above_right - above)
+                below += (x - floor(x)) * (below_right - below)
+                y = above + (y - floor(y)) * (below - above)
+            store(samples, (index, k), where(inside, y, np.nan))
+    return samples, sigmas

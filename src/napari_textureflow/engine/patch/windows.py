@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compute.jit import kernel
+from ...compute.jit import doubles, inline, kernel
+from ...compute.matrices import multiply
 from ...core.arrays import Array, Floats
-from .scale_space import ScaleSpace
+from .scale_space import ScaleSpace, sample
 
 #: Samples across a window.
 SIDE = 32
@@ -24,6 +25,7 @@ X, Y = np.tile(_OFFSETS, SIDE), np.repeat(-_OFFSETS, SIDE)
 _PATTERN = np.stack([X, Y])
 _FEATHER = np.exp(-0.5 * ((_OFFSETS[:, None] - _OFFSETS) / (SIDE / 8)) ** 2)
 _FEATHER /= _FEATHER.sum(axis=1, keepdims=True)
+_FEATHER_ACROSS = _FEATHER.T.copy()
 
 
 def taper(radius: float, power: float = 1.0) -> Floats:
@@ -36,8 +38,9 @@ def taper(radius: float, power: float = 1.0) -> Floats:
 TAPER = taper((SIDE + 1) / 2, 1.4)
 _WEIGHTS = TAPER**2 / np.sum(TAPER**2)
 _SIDES = (np.arange(8) * np.pi / 4).astype(np.float32)
-#: ``(samples, 8)``: those weights in the half of a window that lies to each side of its centre.
-_HALVES = _WEIGHTS[:, None] * (np.outer(X, np.cos(_SIDES)) + np.outer(Y, np.sin(_SIDES)) > 0.1)
+#: ``(8, samples)``: the same for the half of a window that lies to each side of its centre.
+_HALVES = _WEIGHTS * (np.outer(np.cos(_SIDES), X) + np.outer(np.sin(_SIDES), Y) > 0.1)
+_HALVES /= _HALVES.sum(axis=1, keepdims=True)
 
 
 class Windows(NamedTuple):
@@ -45,8 +48,8 @@ class Windows(NamedTuple):
 
     #: ``(n, SIDE * SIDE)``, with a mean of 0 and a deviation of 1. 0 where nothing is known.
     samples: Floats
-    #: The share of each that is known, and the deviation that it had.
-    coverage: Floats
+    #: 1 for a whole window, and soon 0 for one that is cut off; and the deviation that it had.
+    trust: Floats
     contrast: Floats
     #: The map from samples to pixels, and the sigma of the pixels' blur.
     matrices: Array
@@ -61,34 +64,7 @@ class Windows(NamedTuple):
         The blur suits the samples' mean spacing, or another `spacing` if that is given.
         """
         spacing = np.sqrt(area(matrices)) if spacing is None else spacing
-        samples, blur = space.sample(positions, matrices, _PATTERN, BLUR * spacing)
-        coverage, contrast = np.empty((2, len(samples)), np.float32)
-        _normalise(samples, _WEIGHTS, coverage, contrast)
-        if (cut := coverage < 0.9999).any():  # a sharp cut would look like a line of the texture
-            known = (
-                _FEATHER
-                @ (samples[cut] != 0).reshape(-1, SIDE, SIDE).astype(np.float32)
-                @ _FEATHER.T
-            )
-            samples[cut] *= (2 * known.reshape(-1, SIDE * SIDE) - 1).clip(0)
-        return cls(samples, coverage, contrast, matrices, blur)
-
-    @property
-    def trust(self) -> Floats:
-        """1 for a whole window, and soon 0 for one that is cut off."""
-        return self.coverage**4
-
-    def surrounding_contrast(self) -> Floats:
-        """The deviation of each window's flattest half, of those that are mostly known.
-
-        A texture lies on every side of a point that is in it. Beside it one half is blank, however
-        much of the texture the other half takes in.
-        """
-        known = (self.samples != 0) @ _HALVES + np.float32(1e-9)
-        variances = self.samples**2 @ _HALVES / known - (self.samples @ _HALVES / known) ** 2
-        least = variances.min(axis=1, where=known > _HALVES.sum(axis=0) / 2, initial=1)
-        contrast: Floats = self.contrast * np.sqrt(least.clip(0))
-        return contrast
+        return read_windows(space, doubles(positions), doubles(matrices), doubles(BLUR * spacing))
 
     def shown(self) -> Floats:
         """From 0 to 1, for each number of a pose: how far these upright windows can show it.
@@ -110,19 +86,57 @@ def area(matrices: Array) -> Array:
 
 
 @kernel
-def _normalise(samples: Floats, weights: Floats, coverage: Floats, contrast: Floats) -> None:
+def read_windows(space: ScaleSpace, positions: Array, matrices: Array, blur: Array) -> Windows:
+    """`Windows.of`, for kernels."""
+    samples, blur = sample(space, positions, matrices, blur, _PATTERN)
+    trust, contrast = np.empty(len(blur), np.float32), np.empty(len(blur), np.float32)
     zero = np.float32(0)
     for index in range(len(samples)):
         window = samples[index]
         known, total, squares = np.float32(1e-9), zero, zero
         for k in range(len(window)):
-            known += weights[k] if window[k] == window[k] else zero
-            total += weights[k] * window[k] if window[k] == window[k] else zero
+            known += _WEIGHTS[k] if window[k] == window[k] else zero
+            total += _WEIGHTS[k] * window[k] if window[k] == window[k] else zero
         mean = total / known
         for k in range(len(window)):
             window[k] = window[k] - mean if window[k] == window[k] else zero
-            squares += weights[k] * window[k] * window[k]
-        coverage[index], contrast[index] = known, math.sqrt(squares / known)
+            squares += _WEIGHTS[k] * window[k] * window[k]
+        trust[index], contrast[index] = known**4, math.sqrt(squares / known)
         gain = np.float32(1 / contrast[index]) if contrast[index] > FLAT / 10 else zero
         for k in range(len(window)):
             window[k] *= gain
+        if known < 0.9999:
+            _feather(window)
+    return Windows(samples, trust, contrast, matrices, blur)
+
+
+@inline
+def _feather(window: Floats) -> None:
+    """Fade a window towards where it is cut off, since a sharp cut would look like a line."""
+    fade, half = np.empty(SIDE * SIDE, np.float32), np.empty((SIDE, SIDE), np.float32)
+    for k in range(len(window)):
+        fade[k] = 1 if window[k] else -1
+    multiply(_FEATHER, fade.reshape(SIDE, SIDE), half)
+    multiply(half, _FEATHER_ACROSS, fade.reshape(SIDE, SIDE))
+    for k in range(len(window)):
+        window[k] *= max(fade[k], np.float32(0))
+
+
+@inline
+def surrounding_contrast(windows: Windows, index: int) -> float:
+    """The deviation of a window's flattest half, of those that are mostly known.
+
+    A texture lies on every side of a point that is in it. Beside it one half is blank, however
+    much of the texture the other half takes in.
+    """
+    window, least, zero = windows.samples[index], 1.0, np.float32(0)
+    for side in range(len(_HALVES)):
+        known, total, squares = zero, zero, zero
+        for k in range(SIDE * SIDE):
+            weight, value = _HALVES[side, k], window[k]
+            known += weight if value != zero else zero
+            total += weight * value
+            squares += weight * value * value
+        if known > 0.5:
+            least = min(least, float(squares / known - (total / known) ** 2))
+    return float(windows.contrast[index] * math.sqrt(max(least, 0.0)))
