@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 from ..core.arrays import Floats
 from ..core.lattice import Lattice
@@ -31,9 +32,14 @@ def on_coarse_grid(
     step = math.floor(sigma / _LEAST_SIGMA)
     if step < 2:
         return smooth(planes, sigma, 0.0)
-    fine = Lattice.of_pixels(planes.shape[1:])
-    padded = [size + 2 * _BEYOND * step for size in fine.shape]
-    coarse = Lattice.centred(padded, (step, step)).shifted([-_BEYOND * step] * 2)
+    fine, coarse = _grids(planes.shape[1:], step)
     rest = math.sqrt((sigma / step) ** 2 - _THERE**2 - _BACK**2)
     smoothed = smooth(resample(planes, fine, coarse, _THERE * step), rest, _THERE)
     return resample(smoothed, coarse, fine, _BACK * step)
+
+
+@lru_cache(maxsize=64)
+def _grids(shape: tuple[int, ...], step: int) -> tuple[Lattice, Lattice]:
+    padded = [size + 2 * _BEYOND * step for size in shape]
+    coarse = Lattice.centred(padded, (step, step)).shifted([-_BEYOND * step] * 2)
+    return Lattice.of_pixels(shape), coarse

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.lattice import Lattice
-from .jit import Index, inline, kernel
+from .jit import Index, kernel
 from .parallel import elementwise, in_bands
 from .simd import LANES, aligned, load, load_whole, store, transpose, zeros
 
@@ -192,8 +192,8 @@ def _taps(centres: Array, size: int, sigma: float) -> Taps:
 @kernel
 def correlate(source: Floats, start: Index, stride: Index, taps: Floats, out: Floats) -> None:
     """``out[i] = sum(taps[k] * source[start + k * stride + i])``, on flat arrays."""
-    whole = len(out) - len(out) % (_ABREAST * LANES)
-    for i in range(0, whole, _ABREAST * LANES):
+    room, i = len(source) - start - (len(taps) - 1) * stride, 0
+    while i < len(out) and i + _ABREAST * LANES <= room:
         a = b = c = d = zeros()
         for k in range(len(taps)):
             at = start + k * stride + i
@@ -201,47 +201,36 @@ def correlate(source: Floats, start: Index, stride: Index, taps: Floats, out: Fl
             b += taps[k] * load_whole(source, at + LANES)
             c += taps[k] * load_whole(source, at + 2 * LANES)
             d += taps[k] * load_whole(source, at + 3 * LANES)
-        for k, total in enumerate((a, b, c, d)):
-            store(out, i + k * LANES, total)
-    for i in range(whole, len(out), LANES):
+        for total in (a, b, c, d):
+            store(out, i, total)
+            i += LANES
+    for at in range(i, len(out), LANES):
         a = zeros()
         for k in range(len(taps)):
-            a += taps[k] * load(source, start + k * stride + i)
-        store(out, i, a)
-
-
-@inline
-def _copy(source: Floats, start: int, target: Floats, at: int, count: int) -> None:
-    for i in range(np.uint64(count)):
-        target[np.uint64(at) + i] = source[np.uint64(start) + i]
+            a += taps[k] * load(source, start + k * stride + at)
+        store(out, at, a)
 
 
 @kernel
 def _blur(planes: Floats, down: Floats, across: Floats, start: int, stop: int, out: Floats) -> None:
     _, height, width = planes.shape
-    above, beside = len(down) // 2, len(across) // 2
-    source, target = planes.reshape(-1), out.reshape(-1)
-    # Rows are laid end to end with zeros between them, so that short rows make one long loop.
-    pitch = width + beside
-    padded = np.zeros((stop - start + 2 * above) * pitch + 2 * beside, np.float32)
-    halfway = np.empty((stop - start) * pitch + 2 * beside, np.float32)
-    done = np.empty((stop - start) * pitch, np.float32)
+    above, beside, source = len(down) // 2, len(across) // 2, planes.reshape(-1)
+    line = np.zeros(width + len(across) + _ABREAST * LANES, np.float32)
+    middle = line[beside : beside + width]
     for plane in range(len(planes)):
-        for row in range(max(start - above, 0), min(stop + above, height)):
-            at = (row - start + above) * pitch + beside
-            _copy(source, (plane * height + row) * width, padded, at, width)
-        correlate(padded, np.int64(0), pitch, down, halfway)
-        correlate(halfway, np.int64(0), np.int64(1), across, done)
         for row in range(start, stop):
-            _copy(done, (row - start) * pitch, target, (plane * height + row) * width, width)
+            low, high = max(above - row, 0), min(height + above - row, len(down))
+            at = (plane * height + row - above + low) * width
+            correlate(source, at, width, down[low:high], middle)
+            correlate(line, np.int64(0), np.int64(1), across, out[plane, row])
 
 
 def resample_rows(
     planes: Floats, top: int, rows: Taps, cols: Taps, start: int, stop: int, out: Floats
 ) -> None:
     """Fill rows `start` to `stop` of `out`, from planes whose first row is the source's `top`."""
-    line, lines = aligned(planes.shape[2]), aligned(planes.shape[2] + 2 * LANES, LANES)
-    _resample(planes.reshape(len(planes), -1), top, *rows, *cols, start, stop, line, lines, out)
+    squares = aligned(planes.shape[2] + 2 * LANES, LANES)
+    _resample(planes, top, *rows, *cols, start, stop, squares, out)
 
 
 @kernel
@@ -254,38 +243,52 @@ def _resample(
     across: Floats,
     start: int,
     stop: int,
-    line: Floats,
-    lines: Floats,
+    squares: Floats,
     out: Floats,
 ) -> None:
-    """Sum down into 16 `lines`, and transpose them, so that the sums across are of vectors too."""
-    width, square, last = len(line), len(lines) - LANES, len(first_cols) - 1
+    """Sums across cost more than sums down, so they are made on whichever side has fewer rows."""
+    low, high = first_rows[start], first_rows[stop - 1] + down.shape[1]
+    if high - low < stop - start:
+        wide = np.empty((high - low, out.shape[2]), np.float32)
+        for plane in range(len(planes)):
+            _sum_across(planes[plane, low - top : high - top], first_cols, across, squares, wide)
+            _sum_down(wide, low, first_rows[start:], down[start:], out[plane, start:stop])
+        return
+    few = np.empty((LANES, planes.shape[2]), np.float32)
     for plane in range(len(planes)):
         for row in range(start, stop, LANES):
             count = min(stop - row, LANES)
+            _sum_down(planes[plane], top, first_rows[row:], down[row:], few[:count])
+            _sum_across(few[:count], first_cols, across, squares, out[plane, row:])
+
+
+@kernel
+def _sum_down(plane: Floats, top: int, first: Array, weights: Floats, out: Floats) -> None:
+    """Fill each row of `out` by its `Taps`, from a plane whose first row is the source's `top`."""
+    width, source = plane.shape[1], plane.reshape(-1)
+    for row in range(len(out)):
+        correlate(source, (first[row] - top) * width, width, weights[row], out[row])
+
+
+@kernel
+def _sum_across(plane: Floats, first: Array, weights: Floats, squares: Floats, out: Floats) -> None:
+    """Transpose 16 rows at a time into `squares`, so that the sums across are of vectors too."""
+    spare, last = len(squares) - LANES, len(first) - 1
+    for row in range(0, len(plane), LANES):
+        count = min(len(plane) - row, LANES)
+        for col in range(0, plane.shape[1], LANES):
+            for k in range(LANES):
+                store(squares, col + k, load(plane, (row + min(k, count - 1), col)))
+            transpose(squares, col)
+        for col in range(0, last + 1, LANES):
+            for at in range(col, min(col + LANES, last + 1), 2):
+                one, other = np.uintp(at), np.uintp(min(at + 1, last))
+                a = b = zeros()
+                for k in range(weights.shape[1]):
+                    a += weights[one, k] * load(squares, first[one] + k)
+                    b += weights[other, k] * load(squares, first[other] + k)
+                store(squares, spare + at - col, a)
+                store(squares, spare + at - col + 1, b)
+            transpose(squares, spare)
             for k in range(count):
-                at = (first_rows[row + k] - top) * width
-                correlate(planes[plane], at, width, down[row + k], line)
-                for col in range(0, width, LANES):
-                    store(lines, col + k, load(line, col))
-            for col in range(0, width, LANES):
-                transpose(lines, col)
-            for col in range(0, last + 1, LANES):
-                for at in range(col, min(col + LANES, last + 1), _ABREAST):
-                    i, j, m, n = (
-                        np.uintp(at),
-                        np.uintp(min(at + 1, last)),
-                        np.uintp(min(at + 2, last)),
-                        np.uintp(min(at + 3, last)),
-                    )
-                    a = b = c = d = zeros()
-                    for k in range(across.shape[1]):
-                        a += across[i, k] * load(lines, first_cols[i] + k)
-                        b += across[j, k] * load(lines, first_cols[j] + k)
-                        c += across[m, k] * load(lines, first_cols[m] + k)
-                        d += across[n, k] * load(lines, first_cols[n] + k)
-                    for k, total in enumerate((a, b, c, d)):
-                        store(lines, square + at - col + k, total)
-                transpose(lines, square)
-                for k in range(count):
-                    store(out, (plane, row + k, col), load(lines, square + k))
+                store(out, (row + k, col), load(squares, spare + k))

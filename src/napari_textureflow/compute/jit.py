@@ -44,8 +44,20 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a small function for kernels alone to call."""
-    no_wrappers: dict[str, Any] = {"no_cpython_wrapper": True}
-    return cast(Function, numba.njit(forceinline=True, **no_wrappers, **_OPTIONS)(function))
+    return _inlined(function)
+
+
+def borrowing(function: Function) -> Function:
+    """`inline`, for a function with many arrays and branches that makes and returns no array.
+
+    numba then counts no references to them, which can cost as much as the function's own work.
+    """
+    return _inlined(function, _nrt=False)
+
+
+def _inlined(function: Function, **options: Any) -> Function:
+    options |= {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
 
 
 def doubles(array: Array) -> Array:

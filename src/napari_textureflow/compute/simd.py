@@ -8,6 +8,7 @@ Arithmetic, comparisons, `abs`, `min` and `max` work lane by lane, and a number 
 that has it in every lane. Comparisons give a `Mask`. Arrays must be float32 and contiguous.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -38,7 +39,8 @@ _BYTES = 4
 def aligned(*shape: int, dtype: DTypeLike = np.float32) -> Array:
     """An empty array whose vectors do not straddle cache lines."""
     room = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + LANES * _BYTES, np.uint8)
-    return np.ndarray(shape, dtype, room, -room.ctypes.data % (LANES * _BYTES))
+    address = ctypes.addressof(ctypes.c_char.from_buffer(room.data))  # quicker than room.ctypes
+    return np.ndarray(shape, dtype, room, -address % (LANES * _BYTES))
 
 
 class _VectorType(types.Type):
@@ -293,6 +295,12 @@ def store(builder: Any, array: Any, indices: Any, value: Vector) -> None:
         with part:
             arguments = value, address, _INT(_BYTES), inside
             _llvm(builder, "masked.store.v16f32.p0", *arguments, result=ir.VoidType())
+
+
+@_on_array(types.void)
+def store_whole(builder: Any, array: Any, indices: Any, value: Vector) -> None:
+    """`store`, for inner loops that know that the vector lies within the array."""
+    builder.store(value, _address(builder, array, indices), align=_BYTES)
 
 
 def _offsets(builder: Any, array: Any, indices: list[Any], spare: int = 0) -> Any:

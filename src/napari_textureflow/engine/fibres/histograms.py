@@ -12,7 +12,7 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 
 from ...compute.gaussian import Taps, linear_taps
-from ...compute.jit import kernel
+from ...compute.jit import borrowing, kernel
 from ...compute.parallel import in_bands
 from ...compute.simd import (
     LANE,
@@ -22,7 +22,9 @@ from ...compute.simd import (
     floor,
     is_number,
     load,
+    load_whole,
     store,
+    store_whole,
     transpose,
     where,
     zeros,
@@ -155,7 +157,7 @@ def _scatter(
     angle: Floats,
     weights: Floats,
     table: Floats,
-    other: Floats,
+    plain: Floats,
     first_rows: Array,
     down: Floats,
     first_cols: Array,
@@ -167,35 +169,55 @@ def _scatter(
 
     Each row is first spread across, in the spare last row of `sums`, and that is spread down.
     """
-    groups, line = len(weights), len(sums) - 1
-    second, plain = weights.shape[1] - 1, load(other, 0)
+    rows = sums.reshape(len(sums), -1)
+    entries, line, spare = table.reshape(-1), rows[-1], len(sums) - 1
     for row in range(len(first_rows)):
         first = first_rows[row] - top
-        if first >= line or first + down.shape[1] <= 0:
+        if first >= spare or first + down.shape[1] <= 0:
             continue
-        for k in range(0, across.shape[1], 2):
-            for item in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-                place = (angle[item] + np.float32(math.pi)) * np.float32(_ANGLES / math.pi)
-                entry, col = (
-                    min(np.uintp(np.int32(place)), np.uintp(3 * _ANGLES)),
-                    np.uintp(np.int32(cols[item])),
-                )
-                low, high = load(table, entry), load(table, np.intp(entry) + 1)
-                shape = low + (place - np.floor(place)) * (high - low)
-                point, share = first_cols[col] + k, across[col, k]
-                beside = across[col, k + 1] if k + 1 < across.shape[1] else np.float32(0)
-                for group in range(groups):
-                    added = weights[group, 0, item] * shape + weights[group, second, item] * plain
-                    at, after = (line, group, point), (line, group, point + 1)
-                    store(sums, at, load(sums, at) + share * added)
-                    store(sums, after, load(sums, after) + beside * added)
-        for group in range(groups):
-            for point in range(sums.shape[2]):
-                spread = load(sums, (line, group, point))
-                store(sums, (line, group, point), 0.0)
-                for k in range(max(-first, 0), min(line - first, down.shape[1])):
-                    at = first + k, group, point
-                    store(sums, at, load(sums, at) + down[row, k] * spread)
+        items = np.uintp(starts[row]), np.uintp(starts[row + 1])
+        for tap in range(0, across.shape[1], 2):
+            _spread(items, cols, angle, weights, entries, plain, first_cols, across, tap, line)
+        for k in range(max(-first, 0), min(spare - first, down.shape[1])):
+            share = down[row, k]
+            for at in range(0, len(line), LANES):
+                added = share * load_whole(line, at)
+                store_whole(rows, (first + k, at), load_whole(rows, (first + k, at)) + added)
+        line[:] = 0
+
+
+@borrowing
+def _spread(
+    items: tuple[np.uintp, np.uintp],
+    cols: Floats,
+    angle: Floats,
+    weights: Floats,
+    entries: Floats,
+    plain: Floats,
+    first: Array,
+    shares: Floats,
+    tap: int,
+    line: Floats,
+) -> None:
+    """Add a range of items to two points each: those of this `tap` and the next.
+
+    `entries` is the flat table, and `line` a flat row of sums. Unsigned indices spare numba a test.
+    """
+    second, pitch = weights.shape[1] - 1, len(line) // len(weights)
+    other, has_next = load_whole(plain, 0), tap + 1 < shares.shape[1]
+    for item in range(*items):
+        place = (angle[item] + np.float32(math.pi)) * np.float32(_ANGLES / math.pi)
+        entry = min(max(np.int32(place), 0), 3 * _ANGLES) * LANES
+        low, high = load_whole(entries, entry), load_whole(entries, entry + LANES)
+        shape = low + (place - np.floor(place)) * (high - low)
+        col = np.uintp(np.int32(cols[item]))
+        share = shares[col, np.uintp(tap)]
+        beside = shares[col, np.uintp(tap + 1)] if has_next else np.float32(0)
+        for group in range(len(weights)):
+            added = weights[group, 0, item] * shape + weights[group, second, item] * other
+            at = group * pitch + (first[col] + tap) * LANES
+            store_whole(line, at, load_whole(line, at) + share * added)
+            store_whole(line, at + LANES, load_whole(line, at + LANES) + beside * added)
 
 
 @kernel

@@ -24,7 +24,7 @@ def disc_sum(plane: Array, radius: float) -> Floats:
     padded = np.zeros((rows + 2 * rim, cols + 2 * rim), np.float32)
     padded[rim : rim + rows, rim : rim + cols] = plane
     sums = np.empty(plane.shape, np.float32)
-    in_bands(partial(_add_disc, padded, widths, sums), len(sums), values=len(widths) * sums.size)
+    in_bands(partial(_add_disc, padded, widths, sums), len(sums), values=2 * sums.size)
     return sums
 
 
@@ -36,13 +36,19 @@ def closing(region: Array, radius: float) -> Array:
 
 @kernel
 def _add_disc(padded: Floats, widths: Array, sums: Floats, start: int, stop: int) -> None:
+    """Sum each column of the disc, the shortest first, since each is part of the next."""
     radius = len(widths) // 2
+    columns = np.empty((radius + 1, padded.shape[1]), np.float32)  # by how far they reach
     for row in range(start, stop):
+        for col in range(0, padded.shape[1], LANES):
+            total = load(padded, (row + radius, col))
+            store(columns, (0, col), total)
+            for reach in range(1, radius + 1):
+                total += load(padded, (row + radius - reach, col))
+                total += load(padded, (row + radius + reach, col))
+                store(columns, (reach, col), total)
         for col in range(0, sums.shape[1], LANES):
             total = zeros()
-            for down, width in enumerate(widths):
-                line = zeros()
-                for across in range(radius - width, radius + width + 1):
-                    line += load(padded, (row + down, col + across))
-                total += line
+            for across, reach in enumerate(widths):
+                total += load(columns, (reach, col + across))
             store(sums, (row, col), total)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compute.jit import inline, kernel
+from ...compute.jit import borrowing, kernel
 from ...compute.parallel import in_bands
 from ...compute.regression import PlaneSums, fit_plane
 from ...compute.simd import LANES, Vector, anywhere, load, load_whole, store, where, zeros
@@ -94,7 +94,7 @@ def fit_helicoids(
         for plane, values in zip(out, fitted, strict=True):
             _exchange(slots.first, values, plane, start - _RIM, start, stop, False)
 
-    in_bands(fit, rows, progress, most=2 * slots.band_rows, values=64 * len(slots.point))
+    in_bands(fit, rows, progress, most=slots.band_rows // 2 + 1, values=64 * len(slots.point))
     return fitted
 
 
@@ -156,7 +156,7 @@ def _fit_rows(planes: Floats, measured: Array, scales: _Scales, out: Floats) -> 
                     store(out, (k, *at), guess[k])
 
 
-@inline
+@borrowing
 def _gauss_newton(
     planes: Floats,
     measured: Array,

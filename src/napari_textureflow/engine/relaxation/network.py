@@ -10,8 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...compute.jit import inline, kernel
+from ...compute.jit import borrowing, inline, kernel
 from ...compute.parallel import in_bands, parallel_map
+from ...compute.simd import LANES, load, store, zeros
 from ...core.arrays import Array, Floats
 from ...core.progress import Progress, part
 from ...core.settings import Parameters
@@ -95,8 +96,8 @@ class _Buffers(NamedTuple):
     nodes: Array
     next_nodes: Array
     #: By how many levels each point has just changed. They are padded by `_REACH`.
-    moves: Array
-    next_moves: Array
+    moves: Floats
+    next_moves: Floats
 
     def swapped(self) -> Self:
         """The buffers of the next iteration."""
@@ -130,19 +131,20 @@ def converge(
     s_min = parameters.rho_min / 2  # what a flow of that confidence gives at its edge (figure 10B)
     constants = table, half_widths(RADIUS), s_max * LEVELS, s_min, parameters.beta
     rows, cols = slots.shape
-    moves = np.zeros((2, rows + 2 * _REACH, cols + 2 * _REACH), np.uint8)
+    moves = np.zeros((2, rows + 2 * _REACH, cols + 2 * _REACH), np.float32)
     buffers = _Buffers(state.nodes, np.empty_like(state.nodes), *moves)
-    totals = np.zeros((rows, 2))
+    consistency = (state.confidence * (state.support - s_min)).sum(dtype=float) / (1 - s_min)
+    changes = np.zeros((rows, 2))
     for iteration in range(parameters.max_iterations):
         rule = _Rule(*constants, parameters.delta * STEP_GROWTH**iteration, fill)
         # Most slots are soon at rest, so most of the work comes early.
         stage = part(progress, 1 - 0.8**iteration, 1 - 0.8 ** (iteration + 1))
-        update = partial(_update, rule, slots, context, state, buffers, totals)
+        update = partial(_update, rule, slots, context, state, buffers, changes)
         work = len(state.nodes) * (_NEIGHBOURS if iteration < 2 and not fill else 4)
         in_bands(update, rows, stage, most=slots.band_rows, values=work)
         buffers = buffers.swapped()
-        consistency, change = totals.sum(axis=0)
-        on_iteration(consistency)
+        gain, change = changes.sum(axis=0)
+        on_iteration(consistency := consistency + gain)
         if change <= CONVERGED * len(state.nodes) * min(rule.delta, 1):
             break
     state.nodes.view(np.uint32)[:] = buffers.nodes.view(np.uint32)
@@ -155,32 +157,36 @@ def _update(
     context: Floats,
     state: State,
     buffers: _Buffers,
-    totals: Array,
+    changes: Array,
     start: int,
     stop: int,
 ) -> None:
-    """One iteration over some rows. `totals` gets each row's consistency, and how it changed."""
+    """One iteration over some rows.
+
+    `changes` gets the sum of the changes of each row's consistencies, and of their sizes.
+    """
     first, _, columns = slots
     _, confidence, support, slack = state
     nodes, next_nodes, moves, next_moves = buffers
     disturbance = np.empty((2, moves.shape[1]), np.float32)
     per_level = np.float32((1 + rule.beta) * MAX_COMPATIBILITY / rule.s_max)
+    restless = np.empty(first[stop - 1, -1] - first[start, 0] + 1, np.uint32)
     for row in range(start, stop):
         _box_sums(moves, row, disturbance)
         for col in range(moves.shape[1]):
             next_moves[row + _REACH, col] = 0
-        consistency = change = np.float64(0)
-        for slot in range(first[row, 0], first[row, -1]):
-            node, col = nodes[slot], columns[slot]
-            next_nodes[slot] = node
+        count = 0
+        for slot in range(np.uintp(first[row, 0]), np.uintp(first[row, -1])):
+            next_nodes[slot] = nodes[slot]
+            slack[slot] -= disturbance[1, np.uintp(columns[slot])] * per_level
+            restless[count] = slot
+            count += (slack[slot] < 0) | ((confidence[slot] > 0) & (confidence[slot] < 1))
+
+        gain = change = np.float64(0)
+        for slot in restless[:count]:
+            node, updated, col = nodes[slot], next_nodes[slot], columns[slot]
             before, share = confidence[slot], support[slot]
             local = before * _normalised(share, rule.s_min)
-            slack[slot] -= disturbance[1, col] * per_level
-            if slack[slot] >= 0 and (before == 0 or before == 1):
-                consistency += local
-                continue
-
-            updated = next_nodes[slot]
             if slack[slot] < 0:
                 s_max = rule.s_max * context[row, col]
                 best = _choose(rule, slots, nodes, next_nodes, row, slot, before, s_max)
@@ -197,10 +203,10 @@ def _update(
             moved = max(levels) if switched else max(levels) - min(levels)
             next_moves[row + _REACH, col + _REACH] += moved
 
-            consistency += after * normalised
+            gain += after * normalised - local
             change += abs(after * normalised - local)
             confidence[slot], support[slot] = after, share
-        totals[row, 0], totals[row, 1] = consistency, change
+        changes[row, 0], changes[row, 1] = gain, change
 
 
 @inline
@@ -209,22 +215,22 @@ def _normalised(share: np.float32, s_min: float) -> np.float64:
     return np.float64((share - s_min) / (1 - s_min))
 
 
-@inline
-def _box_sums(moves: Array, row: int, sums: Floats) -> None:
+@borrowing
+def _box_sums(moves: Floats, row: int, sums: Floats) -> None:
     """Put in ``sums[1]`` the total of `moves`, which is padded, around each point of `row`."""
-    for col in range(moves.shape[1]):
-        total = np.int32(0)
+    for col in range(0, moves.shape[1], LANES):
+        total = zeros()
         for down in range(2 * _REACH + 1):
-            total += moves[np.uintp(row + down), col]
-        sums[0, col] = total
-    for col in range(moves.shape[1] - 2 * _REACH):
-        square = np.float32(0)
+            total += load(moves, (row + down, col))
+        store(sums, (0, col), total)
+    for col in range(0, moves.shape[1] - 2 * _REACH, LANES):
+        total = zeros()
         for across in range(2 * _REACH + 1):
-            square += sums[0, col + across]
-        sums[1, col] = square
+            total += load(sums, (0, col + across))
+        store(sums, (1, col), total)
 
 
-@inline
+@borrowing
 def _choose(
     rule: _Rule,
     slots: Slots,
@@ -258,7 +264,7 @@ def _choose(
     return best
 
 
-@inline
+@borrowing
 def _supports(
     rule: _Rule, first: Array, columns: Array, nodes: Array, row: int, col: int, orientation: int
 ) -> simd.Vector:
@@ -277,7 +283,7 @@ def _supports(
     return sums
 
 
-@inline
+@borrowing
 def _candidates(
     rule: _Rule, first: Array, nodes: Array, next_nodes: Array, row: int, col: int, slot: int
 ) -> int:

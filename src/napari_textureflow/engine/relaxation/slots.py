@@ -14,7 +14,7 @@ from ...core import angles
 from ...core.arrays import Array, Floats
 from ...core.fields import MAX_DIRECTIONS
 
-_BAND_POINTS = 20_000
+_BAND_POINTS = 80_000
 
 
 class Slots(NamedTuple):
