@@ -17,7 +17,7 @@ from scipy import ndimage, stats
 import napari_textureflow as tf
 from napari_textureflow import samples
 from napari_textureflow.core.angles import difference, to_vector
-from napari_textureflow.engine.fibres import directions, fibres, marks, significance
+from napari_textureflow.engine.fibres import directions, fibres, marks, selection, significance
 
 SIZE = 384
 ROWS, COLS = np.indices((SIZE, SIZE))
@@ -152,9 +152,9 @@ def trusting(which):
 
 WITHOUT = {
     "Nothing": nullcontext(),
-    "Masking of drawn marks": patch.object(marks, "_without_drawings", np.copy),
+    "Masking of drawn marks": patch.object(marks, "without_drawings", np.copy),
     "Removal of scan lines": patch.object(
-        marks, "_remove_scan_lines", lambda plane: np.zeros(len(plane))
+        marks, "remove_scan_lines", lambda plane: np.zeros(len(plane))
     ),
     "JPEG's noise floor": patch.object(marks, "_SPARSE", 0.0),
     "The floor of rounding": patch.object(marks, "_COARSEST_ROUNDING", 0.0),
@@ -167,9 +167,9 @@ WITHOUT = {
     "The false counts of noise": trusting(1),
     "Weighing each band's votes": trusting(0),
     "Wide windows of evidence": patch.object(significance, "_PER_OCTAVE", 0.0),
-    "Filling in among fibres": patch.object(fibres, "_AMONG", np.inf),
-    "Counted fibres as evidence": patch.object(fibres, "_CROSSED", np.inf),
-    "The test for gaps": patch.object(fibres, "_GAP", 0.0),
+    "Filling in among fibres": patch.object(selection, "_AMONG", np.inf),
+    "Counted fibres as evidence": patch.object(selection, "_CROSSED", np.inf),
+    "The test for gaps": patch.object(selection, "_GAP", 0.0),
     "The plane fit": patch.object(directions, "_turn_of_plane", lambda asked, *_: 0 * asked[:1]),
     "Narrowing the window": patch.object(directions, "_move", lambda *_: None),
 }

@@ -37,8 +37,10 @@ def transformed(*_):
     return bank.DIRECTIONS * 5 * cells * np.log2(cells)  # the usual count, for each direction
 
 
-def pooling(planes, top, first_rows, down, first_cols, across, start, stop, line, *_):
-    return 2 * len(planes) * (stop - start) * (down.shape[1] * len(line) + across.size)
+def pooling(planes, top, first_rows, down, first_cols, across, start, stop, *_):
+    rows = min(stop - start, first_rows[stop - 1] + down.shape[1] - first_rows[start])
+    width = planes.shape[2] if rows == stop - start else len(across)
+    return 2 * len(planes) * ((stop - start) * down.shape[1] * width + rows * across.size)
 
 
 def blur(planes, down, across, start, stop, out):

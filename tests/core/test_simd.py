@@ -38,10 +38,7 @@ def test_functions_are_right_up_to_the_end_of_an_array_and_write_nothing_beyond(
 @pytest.mark.parametrize("shape", [(7, 9), (1, 5), (5, 1), (1, 1), (2, 2)])
 def test_bilinear_values_go_on_beyond_the_border(shape):
     random = np.random.default_rng(0)
-    planes, at = (
-        random.random((2, *shape), np.float32),
-        random.uniform(-3, 12, (2, 200)).astype("f"),
-    )
+    planes, at = random.random((2, *shape), "f"), random.uniform(-3, 12, (2, 200)).astype("f")
     at[:, 0], found = np.nan, np.empty(200, np.float32)
     sample(planes, *at, found)
     expected = ndimage.map_coordinates(planes[1], at[:, 1:], order=1, mode="nearest")
@@ -63,10 +60,8 @@ def test_a_transform_is_numpys_inverse(size):
 
 
 def test_the_transform_of_a_square_is_numpys_inverse():
-    planes, work = (
-        np.random.default_rng(0).random((2, 140, 150), np.float32),
-        aligned(2, 2048, LANES),
-    )
+    planes = np.random.default_rng(0).random((2, 140, 150), np.float32)
+    work = aligned(2, 2048, LANES)
     fourier.transform_square(planes, 1, 5, 9, work)
     real, imag = work.reshape(2, -1)[:, fourier.place_in_square(*np.indices((128, 128)))]
     expected = np.fft.ifft2(planes[1, 5:133, 9:137], norm="forward")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from common import angle_error
+from fibres import naive
 from fibres.pictures import clutter, lines, stripes
 from numpy.testing import assert_allclose
 from scipy import ndimage
@@ -10,7 +11,17 @@ from scipy import ndimage
 from napari_textureflow.compute.gaussian import interpolate
 from napari_textureflow.compute.pyramid import anchored_grid
 from napari_textureflow.core.lattice import Lattice
-from napari_textureflow.engine.fibres import bank, directions, elements, histograms, tensor, widths
+from napari_textureflow.engine.fibres import (
+    bank,
+    directions,
+    drawings,
+    elements,
+    histograms,
+    significance,
+    sizes,
+    tensor,
+    widths,
+)
 
 NO_MARKS = elements.NoiseFloor(0.0, 0.0, 0.0)
 
@@ -53,10 +64,8 @@ def test_the_noise_is_the_mean_energy_of_white_noise_and_is_as_predicted(wavelen
 
 def test_elements_are_the_peaks_over_direction():
     band, _ = band_of(clutter(2, 90) + stripes(50, 5, 90), 4)
-    found, energy = (
-        elements.find_elements(band, None, None, NO_MARKS),
-        band.energy.transpose(2, 0, 1),
-    )
+    found = elements.find_elements(band, None, None, NO_MARKS)
+    energy = band.energy.transpose(2, 0, 1)
     peaks = (energy > np.roll(energy, 1, 0)) & (energy >= np.roll(energy, -1, 0))
     peaks &= (energy > 2.5 * band.noise) & (band.coverage > 0.3)
     _, row, col = np.nonzero(peaks)
@@ -181,3 +190,48 @@ def test_a_steady_turn_is_followed_to_the_border_whatever_the_window():
     windows = directions.Windows.over(votes_for(truth[None], 1.0), 1, 8, 8)
     found = windows.refined(windows.peaks()[0][0])
     assert angle_error(np.degrees(found) / 2, truth).max() < 0.8
+
+
+def uniform(*shape):
+    return np.random.default_rng(shape).random(shape, np.float32)
+
+
+def test_the_noise_comes_from_the_fourier_series_of_the_log_energy():
+    energy, coverage, logs = uniform(5, 37, 16) ** 4, uniform(1, 5, 37), uniform(6, 5, 37)
+    bank._log_series(energy, coverage, 0, 0, uniform(16, 16), logs)
+    assert_allclose(logs, naive.log_series(energy, coverage[0]), atol=1e-5)
+
+
+@pytest.mark.parametrize("inherits", [False, True])
+def test_a_window_leaves_the_evidence_that_it_does_not_explain(inherits):
+    sums, area, left = uniform(12, 3, 21) / 10, uniform(1, 3, 21) + 1, uniform(25, 3, 21) / 4
+    left[-1] += 0.75
+    inherited = (2.8 * left[:12] / left[-1], left[12:24] / left[-1]) if inherits else (0, 1)
+    expected = naive.explained(sums / area, *inherited)
+    significance._explain(sums, area, inherits, 2.8, left, 0, 3)
+    assert_allclose([sums, left[:12], left[12:24]], expected, atol=1e-5)
+
+
+def test_flat_steps_are_counted_among_those_that_are_known():
+    plane = np.rint(3 * uniform(9, 37))
+    plane[plane == 3] = np.nan
+    for shares, axis in zip(drawings._flat_shares(plane), (1, 0), strict=True):
+        assert_allclose(shares, naive.flat_shares(plane, axis))
+
+
+def test_each_element_weighs_in_the_sizes_by_its_sharpness_and_its_evidence():
+    found, columns, out = elements.Elements(*uniform(11, 37)), 2 * uniform(4, 37), uniform(6, 37)
+    sizes._weigh(found, *columns, 4.0, out, 0, 37)
+    assert_allclose(out, naive.size_weights(found, *columns, 4.0), rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [0.5, 3.0])
+def test_a_narrower_window_moves_the_phases_by_a_wiener_gain(size):
+    (narrow, wide, height), means = 7 * uniform(3, 4, 21), uniform(14, 4, 21)
+    turns, (spot, region) = uniform(2, 4, 21), uniform(2, 2, 4, 21)
+    directions._compare(narrow, wide, height, means, size, turns, 0, 4)
+    expected = naive.compared(narrow, wide, height, means[-1] / means[0], size)
+    assert_allclose(turns, expected, rtol=1e-4, atol=1e-6)
+    expected = naive.moved(wide, narrow, spot, region)
+    directions._move(wide, narrow, spot, region, 0, 4)
+    assert_allclose(wide, expected, atol=1e-5)

@@ -72,10 +72,8 @@ def bilinear(planes: Floats, plane: Vector, row: Vector, col: Vector) -> Vector:
         above, above_right = gather_pairs(planes, (plane, top, col))
         below, below_right = gather_pairs(planes, (plane, top + 1.0, col))
         across = min(max(col - min(floor(max(col, 0.0)), last - 1), 0.0), 1.0)
-        above, below = (
-            above + across * (above_right - above),
-            below + across * (below_right - below),
-        )
+        above += across * (above_right - above)
+        below += across * (below_right - below)
     else:
         above, below = gather(planes, (plane, top, 0)), gather(planes, (plane, top + 1.0, 0))
     return above + (row - top) * (below - above)

@@ -129,10 +129,8 @@ def _blend(
                 store(lines, (4, x), cycle)
         for x in range(0, len(cols), LANES):
             level, beyond = load(lines, (1, x)), load(lines, (0 if down[y] < 0 else 2, x))
-            value, cycle = (
-                load(lines, (3, x)) + (level + abs(down[y]) * (beyond - level)),
-                load(lines, (4, x)),
-            )
+            value = load(lines, (3, x)) + (level + abs(down[y]) * (beyond - level))
+            cycle = load(lines, (4, x))
             value = where(value < 0.0, value + cycle, value)
             store(out, (y, x), where(value >= cycle, value - cycle, value))
 

@@ -91,9 +91,8 @@ class Windows:
                 _add_terms(mean, nearness * _kernel(sigma), start, blend)
             _find_peaks(blend, start, phases, heights)
 
-        in_bands(
-            search, shape[0], most=max(_BAND_POINTS // shape[1], 1), values=4 * self.votes.size
-        )
+        most = max(_BAND_POINTS // shape[1], 1)
+        in_bands(search, shape[0], most=most, values=4 * self.votes.size)
         return phases, heights
 
     def refined(self, seeds: Floats) -> Floats:
@@ -120,11 +119,10 @@ class Windows:
 
         def climb(start: int, stop: int) -> None:
             phases, votes = seeds, (self.votes, _kernel(math.inf))
-            for sigma, mean, out in zip(
-                self.sigmas[::-1], self.means[::-1], peaks[::-1], strict=True
-            ):
-                _climb_all(*votes, mean, _kernel(sigma), phases, out, start, stop)
-                phases = out[0]
+            for rank in reversed(range(len(peaks))):  # each starts from the next narrower one's
+                window = self.means[rank], _kernel(self.sigmas[rank])
+                _climb_all(*votes, *window, phases, peaks[rank], start, stop)
+                phases = peaks[rank, 0]
 
         in_bands(climb, len(seeds), values=2 * peaks.size)
         for rank, (sigma, mean) in enumerate(zip(self.sigmas, self.means, strict=True)):
@@ -199,6 +197,7 @@ def _climb(
 
 @kernel
 def _add_terms(means: Floats, weights: Floats, top: int, out: Floats) -> None:
+    """Add each of `means`, from row `top` on and times its weight, to `out`."""
     for term in range(len(out)):
         for row in range(out.shape[1]):
             for col in range(0, out.shape[2], LANES):
@@ -227,10 +226,8 @@ def _find_peaks(terms: Floats, top: int, phases: Floats, heights: Floats) -> Non
                     held, held_height = load(phases, at), load(heights, at)
                     store(phases, at, where(height > held_height, phase, held))
                     store(heights, at, max(height, held_height))
-                    phase, height = (
-                        where(height > held_height, held, phase),
-                        min(height, held_height),
-                    )
+                    phase = where(height > held_height, held, phase)
+                    height = min(height, held_height)
 
 
 @kernel
@@ -313,8 +310,6 @@ def _move(
                 2.0 - 2.0 * load(region, (1, row, col)) / (load(region, (0, row, col)) + TINY),
             )
             # Directions over 30 degrees apart are chosen between, never mixed.
-            chosen, mixed = (
-                where(gain > 0.5, 1.0, 0.0),
-                where(seen > 0.0, ramp(gain, 0.0, 1.0), 0.0),
-            )
+            chosen = where(gain > 0.5, 1.0, 0.0)
+            mixed = where(seen > 0.0, ramp(gain, 0.0, 1.0), 0.0)
             store(wide, (row, col), phase + turn * where(abs(turn) > 1.0, chosen, mixed))

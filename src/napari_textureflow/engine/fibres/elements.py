@@ -56,6 +56,7 @@ _DOUBTFUL = 0.1
 _TENSOR_ERROR = 1.5
 #: Cells with less coverage are left out.
 COVERED = 0.3
+_BAND_CELLS = 1 << 14  # room for all their peaks stays in the cache
 
 
 class Elements(NamedTuple):
@@ -117,9 +118,6 @@ class _Peaks(NamedTuple):
     energy: Vector
 
 
-_BAND_CELLS = 1 << 14
-
-
 def find_elements(
     band: Band, finer: Band | None, coarser: Band | None, least: NoiseFloor
 ) -> Elements:
@@ -134,9 +132,8 @@ def find_elements(
     peaks = np.concatenate(in_bands(search, rows, most=most, values=band.energy.size), axis=1)
     out = np.empty((len(Elements._fields), peaks.shape[1]), np.float32)
     beside = _neighbour(band, finer), _neighbour(band, coarser)
-    in_bands(
-        partial(_describe, band, *beside, least, peaks, out), out.shape[1], values=4 * out.size
-    )
+    describe = partial(_describe, band, *beside, least, peaks, out)
+    in_bands(describe, out.shape[1], values=4 * out.size)
     return Elements(*out)
 
 
@@ -182,9 +179,8 @@ def _describe(
     """Fill in the columns of `Elements`, for some of the peaks that `_find` has `listed`."""
     half = band.wavelength / band.pitch / 2  # half a wavelength, in cells
     for at in range(start, stop, LANES):
-        peak = _located(
-            band.energy, load(listed, (0, at)), load(listed, (1, at)), load(listed, (2, at))
-        )
+        row, col, direction = load(listed, (0, at)), load(listed, (1, at)), load(listed, (2, at))
+        peak = _located(band.energy, row, col, direction)
         ratio, bend = _over_noise(band, least, peak)
         swell, sharp = _swell(band.around, peak.row, peak.col, peak), ratio
         if band.wavelength == FINEST and coarser.scale:
@@ -196,14 +192,11 @@ def _describe(
 
         crest, ends, cover = _surroundings(band, peak, half)
         centred = peak.energy / crest
-        at_coarser, at_finer = (
-            _energy_in(coarser, peak, np.int64(0)),
-            _energy_in(finer, peak, np.int64(1)),
-        )
+        at_coarser = _energy_in(coarser, peak, np.int64(0))
+        at_finer = _energy_in(finer, peak, np.int64(1))
         if finer.scale:
-            at_finer -= _LEAST * bilinear(
-                finer.noise, np.int64(0), *_place_in(finer, peak.row, peak.col)
-            )
+            row, col = _place_in(finer, peak.row, peak.col)
+            at_finer -= _LEAST * bilinear(finer.noise, np.int64(0), row, col)
         own_size = crest / max(crest, max(at_coarser, at_finer))
         line = own_size**4 * ramp(ends / peak.energy, 0.0, _CONTINUES)
         line *= 1.0 - _edge(band.ground, peak, half, crest)

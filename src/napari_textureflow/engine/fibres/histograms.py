@@ -5,13 +5,13 @@ and is looked up in a `Profile`.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from ...compute.gaussian import Taps, linear_taps
+from ...compute.gaussian import Taps, interpolate, linear_taps
 from ...compute.jit import borrowing, kernel
 from ...compute.parallel import in_bands
 from ...compute.simd import (
@@ -43,10 +43,7 @@ _BAND_VALUES = 1 << 17  # stay in the cache
 
 
 class Oriented(NamedTuple):
-    """Points of a grid in the order of their rows, each with an angle in radians.
-
-    `Elements` start with the same columns.
-    """
+    """Points of a grid, each with an angle in radians. `Elements` start with the same columns."""
 
     row: Floats
     col: Floats
@@ -54,8 +51,8 @@ class Oriented(NamedTuple):
 
     @classmethod
     def everywhere(cls, angle: Floats) -> Self:
-        """Every point of a plane of angles."""
-        rows, cols = np.indices(angle.shape, np.float32)
+        """Every point of a plane of angles, or of several planes in turn."""
+        *_, rows, cols = np.indices(angle.shape, np.float32)
         return cls(rows.ravel(), cols.ravel(), angle.ravel())
 
 
@@ -63,7 +60,7 @@ Items: TypeAlias = Oriented | Elements
 
 
 class Source(NamedTuple):
-    """Items to `scatter`."""
+    """Items to `scatter`, in the order of their rows."""
 
     items: Items
     #: ``(groups, 1 or 2, items)``.
@@ -105,6 +102,10 @@ def waves(angle: Array, harmonics: int) -> Floats:
     return np.column_stack([np.ones_like(angle), *columns]).astype(np.float32)
 
 
+#: One plane for each of two weights.
+TWO_SUMS = profile(harmonics=0, second=True)
+
+
 def scatter(sources: Sequence[Source], by: Profile, shape: tuple[int, ...]) -> Floats:
     """``(groups, planes, *shape)``: the sums of all these weights, spread over place and angle."""
     groups, width = len(sources[0].weights), (shape[1] // LANES + 1) * LANES
@@ -130,6 +131,14 @@ def scatter(sources: Sequence[Source], by: Profile, shape: tuple[int, ...]) -> F
 def histogram(items: Items, cells: Lattice, weights: Floats, by: Profile, grid: Lattice) -> Floats:
     """`scatter` items on `cells`, each shared linearly among the nearest points of `grid`."""
     return scatter([Source(items, weights, linear_taps(grid, cells))], by, grid.shape)
+
+
+def on_finest(bands: Iterable[tuple[Floats, Lattice]]) -> tuple[Floats, Lattice]:
+    """The sum of planes on ever coarser grids, on the first of them."""
+    *finer, (sums, grid) = bands
+    for more, finer_grid in reversed(finer):
+        sums, grid = np.add(more, interpolate(sums, grid, finer_grid), out=more), finer_grid
+    return sums, grid
 
 
 def read(sums: Floats, grid: Lattice, items: Items, cells: Lattice) -> Floats:
@@ -207,7 +216,7 @@ def _spread(
     other, has_next = load_whole(plain, 0), tap + 1 < shares.shape[1]
     for item in range(*items):
         place = (angle[item] + np.float32(math.pi)) * np.float32(_ANGLES / math.pi)
-        entry = min(max(np.int32(place), 0), 3 * _ANGLES) * LANES
+        entry = min(max(int(place), 0), 3 * _ANGLES) * LANES
         low, high = load_whole(entries, entry), load_whole(entries, entry + LANES)
         shape = low + (place - np.floor(place)) * (high - low)
         col = np.uintp(np.int32(cols[item]))

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 
 from ...compute.curvature import curvatures
-from ...compute.parallel import elementwise, parallel_map, side_by_side
+from ...compute.parallel import elementwise, side_by_side
+from ...compute.turns import wrapped
 from ...core import angles
 from ...core.arrays import Fields, Floats
 from ...core.fields import HARMONICS, MAX_DIRECTIONS
@@ -20,6 +21,7 @@ from .detail import NARROWEST, detail_of_image, detail_of_samples
 from .directions import Windows
 from .fibres import WAVELENGTH_PER_WIDTH, Fibres
 from .marks import Marks
+from .selection import select_directions
 from .shading import Shading, smoothing_width
 
 _LONGEST = {"fibre_size": 250, "window": 500, "narrowest_window": 500, "step": 2000}  # in pixels
@@ -111,17 +113,19 @@ class FibreMeasurer:
             width = self.parameters.fibre_size or 0
             shading = Shading(tile.pixels, width, lattice, part(progress, 0, 0.6))
             windows = self._windows(shading.votes(), lattice)
-            fields = self._refined(windows, *shading.directions(windows))
+            seeds, fields = shading.directions(windows)
+            fields = self._with_angles(fields, seeds, list(map(windows.refined, seeds)), lattice)
             return fields | {"signal": shading.signal(np.isfinite(fields["angle"][0]))}
         fibres = self._fibres(tile, self.marks, part(progress, 0, 0.5))
         windows = self._windows(fibres.votes(lattice), lattice)
         progress(0.6)
-        seeds, fields = fibres.directions(windows, lattice)
-        fields, lengths = side_by_side(
-            partial(self._refined, windows, seeds, fields),
+        seeds, fields = select_directions(fibres, windows, lattice)
+        *phases, lengths = side_by_side(
+            *(partial(windows.refined, rank) for rank in seeds),
             partial(fibres.lengths, lattice),
             progress=part(progress, 0.7, 0.95),
         )
+        fields = self._with_angles(fields, seeds, phases, lattice)
         return {**fields, **fibres.distribution(lengths, lattice, fields["angle"][0])}
 
     def _fibres(self, tile: ImageTile, marks: Marks, progress: Progress) -> Fibres:
@@ -137,12 +141,12 @@ class FibreMeasurer:
         widest, narrowest = self.parameters.window, self.parameters.narrowest_window
         return Windows.over(votes, lattice.step[0], widest or 0, narrowest or 0)
 
-    def _refined(self, windows: Windows, seeds: Floats, fields: Fields) -> Fields:
+    def _with_angles(
+        self, fields: Fields, seeds: Floats, phases: Sequence[Floats], lattice: Lattice
+    ) -> Fields:
         """The fields of the directions that have `seeds`, with their angles and curvatures."""
-        refined = parallel_map(windows.refined, seeds)
-        angle = elementwise(_angle_of, np.stack(refined))
-        pitch = (windows.step, windows.step)
-        bend, splay = curvatures(angle, pitch, angles.AXIAL, _SAME_FLOW, isolated=0.0)
+        angle = elementwise(lambda phase: wrapped(phase * (90 / math.pi)), np.stack(phases))
+        bend, splay = curvatures(angle, lattice.step, angles.AXIAL, _SAME_FLOW, isolated=0.0)
         real = np.isfinite(seeds)
 
         def padded(values: Floats) -> Floats:
@@ -152,11 +156,3 @@ class FibreMeasurer:
 
         fields = fields | {"angle": angle, "kappa_t": bend, "kappa_n": splay}
         return {name: padded(values) for name, values in fields.items()}
-
-
-def _angle_of(phase: Floats) -> Floats:
-    """In degrees, from 0 up to 180. NumPy's remainder is ten times slower."""
-    turns = phase / math.tau
-    for _ in range(2):  # a tiny negative number first rounds up to 1
-        turns -= np.floor(turns)
-    return np.asarray(turns * angles.AXIAL)

@@ -35,9 +35,8 @@ def structure_tensor(pixels: Floats, grid: Lattice, cells: Lattice) -> Floats:
         _products(pixels, top, products)
         resample_rows(products, top, down, across, start, stop, sums)
 
-    in_bands(
-        fill, cells.shape[0], most=max(_BAND_CELLS // cells.shape[1], 32), values=8 * sums.size
-    )
+    most = max(_BAND_CELLS // cells.shape[1], 32)
+    in_bands(fill, cells.shape[0], most=most, values=8 * sums.size)
     return sums
 
 

@@ -71,6 +71,10 @@ def _measure(
     profile: Floats,
     out: Floats,
 ) -> None:
+    """Fill `out` with the width, in samples `gap` apart, and the rise of the lines at these places.
+
+    `profile` is room for 16 lines' samples, each the mean of three along its line.
+    """
     for at in range(0, len(rows), LANES):
         cos, sin = cos_sin(load(angle, at))
         down, right, total = gap * cos, gap * sin, zeros()
@@ -86,9 +90,7 @@ def _measure(
             first, rise = _steepest(profile, sign, np.int64(2), np.int64(_SIDE + 1))
             last, fall = _steepest(profile, -sign, np.int64(_SIDE), len(profile) - 2)
             better = (min(rise, fall) > height) & is_number(total)
-            width, height = (
-                where(better, last - first, width),
-                where(better, min(rise, fall), height),
-            )
+            width = where(better, last - first, width)
+            height = where(better, min(rise, fall), height)
         store(out, (0, at), width)
         store(out, (1, at), height)

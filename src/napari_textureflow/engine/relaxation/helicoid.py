@@ -27,6 +27,15 @@ _RIDGE = 0.004
 #: A measurement this far from the helicoid does not count.
 _TOLERANCE = math.radians(40)
 
+# Slots are fitted 16 points at a time, from planes ``(quantities, ranks, rows, cols)`` with a rim.
+_ANGLE, _GRADIENT_X, _GRADIENT_Y, _MEASURED, _WEIGHT, _REACH, _KINK = range(7)
+_RIM = int(MAX_REACH)
+_DISC = range(-_RIM, _RIM + 1)
+#: The points that a window can hold, nearest first: how far up and right, and the squared distance.
+_OFFSETS = np.array(
+    sorted(((y, x, y * y + x * x) for y in _DISC for x in _DISC), key=lambda at: at[2])
+)
+
 _Helicoid = tuple[Vector, Vector, Vector]
 
 
@@ -84,10 +93,8 @@ def fit_helicoids(
         low, high = max(start - _RIM, 0), min(stop + _RIM, rows)
         ranks = np.diff(slots.first[low:high]).max()
         shape = ranks, stop - start + 2 * _RIM, cols + 2 * _RIM + LANES
-        planes, out = (
-            np.zeros((len(columns), *shape), np.float32),
-            np.empty((3, *shape), np.float32),
-        )
+        planes = np.zeros((len(columns), *shape), np.float32)
+        out = np.empty((len(fitted), *shape), np.float32)
         for plane, values in zip(planes, columns, strict=True):
             _exchange(slots.first, values, plane, start - _RIM, low, high, True)
         _fit_rows(planes, planes[_WEIGHT].any(axis=2), scales, out)
@@ -96,16 +103,6 @@ def fit_helicoids(
 
     in_bands(fit, rows, progress, most=slots.band_rows // 2 + 1, values=64 * len(slots.point))
     return fitted
-
-
-# Slots are fitted 16 points at a time, from planes ``(quantities, ranks, rows, cols)`` with a rim.
-_ANGLE, _GRADIENT_X, _GRADIENT_Y, _MEASURED, _WEIGHT, _REACH, _KINK = range(7)
-_RIM = int(MAX_REACH)
-_DISC = range(-_RIM, _RIM + 1)
-#: The points that a window can hold, nearest first: how far up and right, and the squared distance.
-_OFFSETS = np.array(
-    sorted(((y, x, y * y + x * x) for y in _DISC for x in _DISC), key=lambda at: at[2])
-)
 
 
 @kernel
@@ -184,10 +181,8 @@ def _gauss_newton(
             # The helicoid turns by the argument of real + i imag.
             real, imag = 1.0 + gradient_y * x - gradient_x * y, gradient_x * x + gradient_y * y
             inverse = 1.0 / max(real * real + imag * imag, 0.1)
-            predicted = angle + atan2(imag, real)
-            residual = shortest_turn(
-                load_whole(planes, (_MEASURED, *other)), predicted, scales.period
-            )
+            measurement = load_whole(planes, (_MEASURED, *other))
+            residual = shortest_turn(measurement, angle + atan2(imag, real), scales.period)
             kink_x = (gradient_x * real - gradient_y * imag) * inverse
             kink_y = (gradient_y * real + gradient_x * imag) * inverse
             kink_x -= load_whole(planes, (_GRADIENT_X, *other))

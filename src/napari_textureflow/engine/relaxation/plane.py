@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...compute.parallel import elementwise
+from ...compute.turns import wrapped
 from ...core import angles
 from ...core.arrays import Array, Fields, Floats
 from ...core.fields import FIELDS, Blend, Carry
@@ -145,6 +146,6 @@ def _in_flow_frame(
     labels: LabelSpace, angle: Floats, along_x: Floats, along_y: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The angle in degrees, and both curvatures per pixel by equation 3."""
-    degrees = angles.wrap(np.degrees(angle), np.float32(labels.degrees))
-    cos, sin = (trig(np.radians(degrees)) / labels.unit for trig in (np.cos, np.sin))
+    degrees = wrapped(angle * (180 / math.pi), labels.degrees)
+    cos, sin = (trig(degrees * (math.pi / 180)) / labels.unit for trig in (np.cos, np.sin))
     return degrees, along_x * cos + along_y * sin, along_y * cos - along_x * sin
