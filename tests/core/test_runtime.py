@@ -1,13 +1,21 @@
+import gc
 import os
 import subprocess
 import sys
 import threading
 import time
+import weakref
 
 import numpy as np
 import pytest
 
-from napari_textureflow.compute.parallel import THREADS, elementwise, in_bands, parallel_map
+from napari_textureflow.compute.parallel import (
+    THREADS,
+    elementwise,
+    in_bands,
+    one_thread,
+    parallel_map,
+)
 
 
 def test_nested_work_keeps_its_order_and_reports_in_the_calling_thread():
@@ -49,6 +57,19 @@ def test_an_error_stops_the_work_and_leaves_none_running(failing):
     with pytest.raises(KeyError):
         parallel_map(work, range(10_000))
     assert len(started) == len(finished) < 10_000
+
+
+def test_a_loop_keeps_nothing_for_the_garbage_collector():
+    array = np.ones(4)
+    watched = weakref.ref(array)
+    gc.disable()
+    try:
+        with one_thread():
+            parallel_map(array.take, range(4))
+        del array
+        assert watched() is None
+    finally:
+        gc.enable()
 
 
 def test_bands_cover_the_range_and_light_work_stays_in_one():

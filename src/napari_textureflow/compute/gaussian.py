@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.lattice import Lattice
-from .jit import Index, kernel
+from .jit import Index, borrowing, kernel
 from .parallel import elementwise, in_bands
 from .simd import LANES, aligned, load, load_whole, store, transpose, zeros
 
@@ -213,16 +213,23 @@ def correlate(source: Floats, start: Index, stride: Index, taps: Floats, out: Fl
 
 @kernel
 def _blur(planes: Floats, down: Floats, across: Floats, start: int, stop: int, out: Floats) -> None:
-    _, height, width = planes.shape
-    above, beside, source = len(down) // 2, len(across) // 2, planes.reshape(-1)
-    line = np.zeros(width + len(across) + _ABREAST * LANES, np.float32)
-    middle = line[beside : beside + width]
+    line = np.zeros(planes.shape[2] + len(across) + _ABREAST * LANES, np.float32)
+    source = planes.reshape(len(planes), -1)
     for plane in range(len(planes)):
         for row in range(start, stop):
-            low, high = max(above - row, 0), min(height + above - row, len(down))
-            at = (plane * height + row - above + low) * width
-            correlate(source, at, width, down[low:high], middle)
-            correlate(line, np.int64(0), np.int64(1), across, out[plane, row])
+            _blur_row(source, down, across, plane, row, line, out)
+
+
+@borrowing
+def _blur_row(
+    source: Floats, down: Floats, across: Floats, plane: int, row: int, line: Floats, out: Floats
+) -> None:
+    """Sum down into `line`, which has zeros on both sides, and then across it."""
+    (_, height, width), above, beside = out.shape, len(down) // 2, len(across) // 2
+    low, high = max(above - row, 0), min(height + above - row, len(down))
+    middle = line[beside : beside + width]
+    correlate(source[plane], (row - above + low) * width, width, down[low:high], middle)
+    correlate(line, np.int64(0), np.int64(1), across, out[plane, row])
 
 
 def resample_rows(
@@ -252,22 +259,22 @@ def _resample(
         wide = np.empty((high - low, out.shape[2]), np.float32)
         for plane in range(len(planes)):
             _sum_across(planes[plane, low - top : high - top], first_cols, across, squares, wide)
-            _sum_down(wide, low, first_rows[start:], down[start:], out[plane, start:stop])
+            _sum_down(wide.ravel(), low, first_rows[start:], down[start:], out[plane, start:stop])
         return
     few = np.empty((LANES, planes.shape[2]), np.float32)
     for plane in range(len(planes)):
         for row in range(start, stop, LANES):
             count = min(stop - row, LANES)
-            _sum_down(planes[plane], top, first_rows[row:], down[row:], few[:count])
+            _sum_down(planes[plane].ravel(), top, first_rows[row:], down[row:], few[:count])
             _sum_across(few[:count], first_cols, across, squares, out[plane, row:])
 
 
-@kernel
+@borrowing
 def _sum_down(plane: Floats, top: int, first: Array, weights: Floats, out: Floats) -> None:
-    """Fill each row of `out` by its `Taps`, from a plane whose first row is the source's `top`."""
-    width, source = plane.shape[1], plane.reshape(-1)
+    """Fill each row of `out` by its `Taps`, from a flat plane that starts at the source's `top`."""
+    width = out.shape[1]
     for row in range(len(out)):
-        correlate(source, (first[row] - top) * width, width, weights[row], out[row])
+        correlate(plane, (first[row] - top) * width, width, weights[row], out[row])
 
 
 @kernel

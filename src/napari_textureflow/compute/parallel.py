@@ -61,21 +61,25 @@ def parallel_map(
     count = len(waiting)
     results: dict[int, Result] = {}
     helpers: list[Future[None]] = []
-    cores, serial = _cores(), _serial.get()
+    cores = _cores()
 
-    def take_turns(report: Progress, recruit: bool) -> None:
+    # No function here refers to itself: that cycle would keep the work's arrays until a collection.
+    def take_turns(recruit: Callable[[], None], report: Progress) -> None:
         try:
             while (taken := _take(waiting)) is not None:
-                for _ in range(cores.claim(len(waiting)) if recruit else 0):
-                    helpers.append(cores.start(take_turns, silent, False))
+                recruit()
                 results[taken[0]] = work(taken[1])
                 report(len(results) / count)
         finally:
             waiting.clear()  # after an error, the other threads stop too
 
+    def recruit() -> None:
+        for _ in range(0 if _serial.get() else cores.claim(len(waiting))):
+            helpers.append(cores.start(take_turns, lambda: None, silent))
+
     # The caller works too: waking a thread for each item would cost as much as a small item.
     try:
-        take_turns(progress, not serial)
+        take_turns(recruit, progress)
     finally:
         started = [future for future in helpers if not future.cancel()]
         if not all(future.done() for future in started):
