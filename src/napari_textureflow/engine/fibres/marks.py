@@ -57,15 +57,12 @@ class Marks:
         )
         mixtures = _principal_mixtures(samples)
         samples = [_mixed(mixtures, sample) for sample in samples]
-        joined = np.concatenate([one.reshape(len(one), -1) for one in samples], axis=1)
-        values = [one[np.isfinite(one)] for one in joined]
-        low, high = (np.array([_quantile(one, at) for one in values]) for at in (_DIRT, 1 - _DIRT))
-        # Where nearly all is one value, the rest is the specimen.
-        low, high = np.where(low < high, [low, high], [[-np.inf], [np.inf]]).astype(np.float32)
         views = [view for one in samples for view in (one[0], one[0].T)]
-        both_ways = parallel_map(lambda view: (_block_variance(view), _repeats(view)), views)
+        both_ways, (low, high, gain) = side_by_side(
+            partial(parallel_map, lambda view: (_block_variance(view), _repeats(view)), views),
+            partial(_range_and_gain, samples),
+        )
         blocks, repeats = np.median(np.reshape(both_ways, (-1, 2, 2)).min(axis=1), axis=0)
-        gain = np.float32(values[0].clip(low[0], high[0]).std() if len(values[0]) else 0) or 1
         blocks = float(blocks / gain**2)
         rounding = min(float(min(steps) / gain), _COARSEST_ROUNDING)
         return cls(mixtures / gain, low / gain, high / gain, blocks, rounding, float(repeats))
@@ -105,10 +102,21 @@ def _mixed(mixtures: Floats, pixels: Floats) -> Floats:
     return np.asarray(np.einsum("mc,crx->mrx", mixtures, pixels, order="C"))
 
 
+def _range_and_gain(samples: Sequence[Floats]) -> tuple[Floats, Floats, float]:
+    """Each mixture's range without dirt, and the first one's deviation within that."""
+    values = np.concatenate([one.reshape(len(one), -1) for one in samples], axis=1)
+    low, high = (np.array([_quantile(one, at) for one in values]) for at in (_DIRT, 1 - _DIRT))
+    # Where nearly all is one value, the rest is the specimen.
+    low, high = np.where(low < high, [low, high], [[-np.inf], [np.inf]]).astype(np.float32)
+    first = values[0][np.isfinite(values[0])].clip(low[0], high[0])
+    return low, high, float(first.std() if len(first) else 0) or 1.0
+
+
 def _quantile(values: Floats, share: float) -> float:
-    """Several times quicker than NumPy's, which interpolates. It is 0 if there are no values."""
-    rank = round(share * (len(values) - 1))
-    return float(np.partition(values, rank)[rank]) if len(values) else 0.0
+    """Of those that are not NaN, or 0. Several times quicker than NumPy's, which interpolates."""
+    count = values.size - np.count_nonzero(np.isnan(values))
+    rank = round(share * (count - 1))
+    return float(np.partition(values.ravel("K"), rank)[rank]) if count else 0.0
 
 
 def _principal_mixtures(samples: Sequence[Floats]) -> Floats:
@@ -138,13 +146,10 @@ def _block_variance(plane: Floats) -> float:
     """Half of what the squared steps at every eighth column have beyond those beside them."""
     steps = np.diff(plane) ** 2
     steps = steps[:, : steps.shape[1] // 8 * 8]
-    known = np.isfinite(steps)
-    if not known.any():
-        return 0.0
-    most = 4 * _quantile(steps.ravel("K")[known.ravel("K")], 0.8)  # so that fibres count for little
+    most = 4 * _quantile(steps, 0.8)  # so that fibres count for little
     sums, counts = (
         one.sum(axis=0, dtype=np.float32).reshape(-1, 8).sum(axis=0)
-        for one in (np.fmax(np.minimum(steps, most), 0), known)
+        for one in (np.fmax(np.minimum(steps, most), 0), np.isfinite(steps))
     )
     means = sums / np.maximum(counts, 1)
     edge = int(means.argmax())

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from .detail import NARROWEST, detail_of_image, detail_of_samples
 from .directions import Windows
 from .fibres import WAVELENGTH_PER_WIDTH, Fibres
 from .marks import Marks
-from .selection import select_directions
+from .selection import Histograms, select_directions
 from .shading import Shading, smoothing_width
 
 _LONGEST = {"fibre_size": 250, "window": 500, "narrowest_window": 500, "step": 2000}  # in pixels
@@ -56,8 +57,11 @@ def prepare(samples: Sequence[Floats], parameters: Parameters) -> Measurer:
     elif parameters.window:
         detail = parameters.window
     elif len(samples) == 1:  # all of a small image, whose fibres are then found just once
-        studied = samples[0], Fibres.of_image(samples[0], marks)
-        detail = detail_of_image(*studied)
+        fibres = Fibres.of_image(samples[0], marks)
+        detail, histograms = side_by_side(
+            partial(detail_of_image, samples[0], fibres), partial(Histograms.of, fibres)
+        )
+        studied = _Studied(samples[0], fibres, histograms)
     else:
         detail = detail_of_samples(samples, marks)
     windows = _with_windows(parameters, _WIDER * detail, detail / _NARROWER)
@@ -78,6 +82,19 @@ def _with_windows(given: Parameters, widest: float, narrowest: float) -> Paramet
     return given.replace(window=widest, narrowest_window=narrowest, step=step)
 
 
+class _Studied(NamedTuple):
+    """Pixels whose fibres were found for the automatic choices."""
+
+    pixels: Floats
+    fibres: Fibres
+    histograms: Histograms
+
+    def covers(self, tile: ImageTile) -> bool:
+        """Whether the tile is these very pixels. Their bits are compared, so NaN equals itself."""
+        is_same = np.array_equal(self.pixels.view(np.int32), tile.pixels.view(np.int32))
+        return is_same and tile.centre == self.fibres.centre
+
+
 @dataclass(frozen=True)
 class FibreMeasurer:
     """The `Measurer` of fibres, or of shading."""
@@ -85,8 +102,7 @@ class FibreMeasurer:
     parameters: Parameters
     #: None for shading.
     marks: Marks | None
-    #: Pixels whose fibres were found for the automatic choices, and those fibres.
-    studied: tuple[Floats, Fibres] | None = field(default=None, compare=False, repr=False)
+    studied: _Studied | None = field(default=None, compare=False, repr=False)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -108,18 +124,30 @@ class FibreMeasurer:
 
     def measure(self, tile: ImageTile, progress: Progress) -> Fields:
         """The flow at every point of a tile's lattice."""
-        lattice = tile.lattice
         if self.marks is None:
-            width = self.parameters.fibre_size or 0
-            shading = Shading(tile.pixels, width, lattice, part(progress, 0, 0.6))
-            windows = self._windows(shading.votes(), lattice)
-            seeds, fields = shading.directions(windows)
-            fields = self._with_angles(fields, seeds, list(map(windows.refined, seeds)), lattice)
-            return fields | {"signal": shading.signal(np.isfinite(fields["angle"][0]))}
-        fibres = self._fibres(tile, self.marks, part(progress, 0, 0.5))
-        windows = self._windows(fibres.votes(lattice), lattice)
+            return self._of_shading(tile, progress)
+        return self._of_fibres(tile, self.marks, progress)
+
+    def _of_shading(self, tile: ImageTile, progress: Progress) -> Fields:
+        lattice, width = tile.lattice, self.parameters.fibre_size or 0
+        shading = Shading(tile.pixels, width, lattice, part(progress, 0, 0.6))
+        windows = self._windows(shading.votes(), lattice)
+        seeds, fields = shading.directions(windows)
+        fields = self._with_angles(fields, seeds, list(map(windows.refined, seeds)), lattice)
+        return fields | {"signal": shading.signal(np.isfinite(fields["angle"][0]))}
+
+    def _of_fibres(self, tile: ImageTile, marks: Marks, progress: Progress) -> Fields:
+        lattice = tile.lattice
+        if self.studied is not None and self.studied.covers(tile):
+            _, fibres, histograms = self.studied
+        else:
+            width, stage = self.parameters.fibre_size, part(progress, 0, 0.5)
+            fibres = Fibres(tile.pixels, tile.centre, marks, width, stage)
+            histograms = Histograms.of(fibres)
         progress(0.6)
-        seeds, fields = select_directions(fibres, windows, lattice)
+        windows = self._windows(fibres.votes(lattice), lattice)
+        progress(0.65)
+        seeds, fields = select_directions(fibres, histograms, windows, lattice)
         *phases, lengths = side_by_side(
             *(partial(windows.refined, rank) for rank in seeds),
             partial(fibres.lengths, lattice),
@@ -127,15 +155,6 @@ class FibreMeasurer:
         )
         fields = self._with_angles(fields, seeds, phases, lattice)
         return {**fields, **fibres.distribution(lengths, lattice, fields["angle"][0])}
-
-    def _fibres(self, tile: ImageTile, marks: Marks, progress: Progress) -> Fibres:
-        if self.studied is not None:
-            pixels, fibres = self.studied
-            # Their bits are compared, so that NaN is equal to itself.
-            is_same = np.array_equal(pixels.view(np.int32), tile.pixels.view(np.int32))
-            if is_same and tile.centre == fibres.centre:
-                return fibres
-        return Fibres(tile.pixels, tile.centre, marks, self.parameters.fibre_size, progress)
 
     def _windows(self, votes: Floats, lattice: Lattice) -> Windows:
         widest, narrowest = self.parameters.window, self.parameters.narrowest_window

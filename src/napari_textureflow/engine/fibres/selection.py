@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -31,19 +32,32 @@ _AMONG = 0.55
 _WEAKEST = 0.15
 
 
-def select_directions(fibres: Fibres, windows: Windows, lattice: Lattice) -> tuple[Floats, Fields]:
+class Histograms(NamedTuple):
+    """Sums over place and direction, each with its grid. They do not depend on the windows."""
+
+    sizes: tuple[Floats, Lattice]
+    evidence: tuple[Floats, Lattice]
+
+    @classmethod
+    def of(cls, fibres: Fibres) -> Self:
+        """The `Sizes` of these fibres, and their `significance`."""
+        found = {octave: band.found for octave, band in fibres.bands.items()}
+        stages = partial(size_histograms, fibres), partial(significance, found, fibres.grid)
+        return cls(*side_by_side(*stages))
+
+
+def select_directions(
+    fibres: Fibres, histograms: Histograms, windows: Windows, lattice: Lattice
+) -> tuple[Floats, Fields]:
     """The significant peaks of the votes, strongest first.
 
     Returns their rough phases, which are NaN where there is none, and their fields.
     """
-    histograms, evidence, (phases, heights), (counted, anything) = side_by_side(
-        partial(size_histograms, fibres),
-        partial(significance, {k: band.found for k, band in fibres.bands.items()}, fibres.grid),
-        windows.peaks,
-        partial(_at_points, fibres, lattice),
+    (phases, heights), (counted, anything) = side_by_side(
+        windows.peaks, partial(_at_points, fibres, lattice)
     )
     phases[heights == 0] = np.nan
-    (score,) = _at_peaks(evidence, phases, lattice)
+    (score,) = _at_peaks(histograms.evidence, phases, lattice)
     # A bend spreads its evidence over many directions, but its fibre is counted all the same.
     score[0] = np.maximum(score[0], counted / _CROSSED)
     known = fibres.known_at(lattice)
@@ -53,7 +67,7 @@ def select_directions(fibres: Fibres, windows: Windows, lattice: Lattice) -> tup
     real = (score > 1) & (heights > 0) & (known & ((anything > _GAP) | (counted > _CROSSED)))
     phases, heights, score = _only(real, phases, heights, score)
 
-    sizes = Sizes(*_at_peaks(histograms, phases, lattice))
+    sizes = Sizes(*_at_peaks(histograms.sizes, phases, lattice))
     enough = (sizes.length >= _WEAKEST * sizes.length[0]) | (sizes.area >= _WEAKEST * sizes.area[0])
     phases, heights, score, width, spacing = (
         one[:MAX_DIRECTIONS]
@@ -67,10 +81,10 @@ def select_directions(fibres: Fibres, windows: Windows, lattice: Lattice) -> tup
     }
 
 
-def _at_peaks(histograms: tuple[Floats, Lattice], phases: Floats, lattice: Lattice) -> Floats:
+def _at_peaks(sums: tuple[Floats, Lattice], phases: Floats, lattice: Lattice) -> Floats:
     """``(quantities, peaks, rows, cols)``: histograms on a grid, in the directions of peaks."""
     peaks = Oriented.everywhere(phases / np.float32(2))
-    return read(*histograms, peaks, lattice).reshape(-1, *phases.shape)
+    return read(*sums, peaks, lattice).reshape(-1, *phases.shape)
 
 
 def _at_points(fibres: Fibres, lattice: Lattice) -> Floats:
