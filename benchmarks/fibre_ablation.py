@@ -150,6 +150,11 @@ def trusting(which):
     return patch.object(fibres, "beyond_chance", changed)
 
 
+def no_turn(narrow, wide, heights, means, size, out, start, stop):
+    """Two windows never differ by more than chance."""
+    out[0, start:stop], out[1, start:stop] = 0, 1
+
+
 WITHOUT = {
     "Nothing": nullcontext(),
     "Masking of drawn marks": patch.object(marks, "without_drawings", np.copy),
@@ -171,7 +176,7 @@ WITHOUT = {
     "Counted fibres as evidence": patch.object(selection, "_CROSSED", np.inf),
     "The test for gaps": patch.object(selection, "_GAP", 0.0),
     "The plane fit": patch.object(directions, "_turn_of_plane", lambda asked, *_: 0 * asked[:1]),
-    "Narrowing the window": patch.object(directions, "_move", lambda *_: None),
+    "Narrowing the window": patch.object(directions, "_compare", no_turn),
 }
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...compute.jit import borrowing, inline, kernel
+from ...compute.jit import Index, borrowing, inline, kernel
 from ...compute.parallel import in_bands, parallel_map
 from ...compute.simd import LANES, load, store, zeros
 from ...core.arrays import Array, Floats
@@ -245,7 +245,7 @@ def _choose(
     first, _, columns = slots
     node, chosen, col = nodes[slot], next_nodes[slot], int(columns[slot])
     if confidence > 0 or not rule.fill:
-        sums = _supports(rule, first, columns, nodes, row, col, int(node.orientation))
+        sums = _supports(rule, first, columns, nodes, row, col, np.int64(node.orientation))
         curvature = simd.argmax(sums)
         if node.curvature == ANY_CURVATURE or (
             simd.element(sums, curvature) > simd.element(sums, node.curvature) + HYSTERESIS * s_max
@@ -266,7 +266,7 @@ def _choose(
 
 @borrowing
 def _supports(
-    rule: _Rule, first: Array, columns: Array, nodes: Array, row: int, col: int, orientation: int
+    rule: _Rule, first: Array, columns: Array, nodes: Array, row: int, col: int, orientation: Index
 ) -> simd.Vector:
     """Equation 7 for every curvature class at one position and orientation."""
     orientations = rule.table.shape[1]

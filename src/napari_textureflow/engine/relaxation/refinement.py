@@ -142,9 +142,8 @@ def _class_centres(nodes: Array, labels: LabelSpace) -> Helicoids:
     centres = labels.gradients.astype(np.complex64)
 
     def centre(nodes: Array) -> tuple[Floats, Floats, Floats]:
-        gradient = centres[nodes["curvature"]]
         angle = nodes["orientation"] * np.float32(labels.orientation_step)
-        return angle, gradient.real, gradient.imag
+        return angle, centres.real[nodes["curvature"]], centres.imag[nodes["curvature"]]
 
     return Helicoids(*elementwise(centre, nodes))
 
