@@ -65,9 +65,9 @@ def partial_correlation(first, second, others):
 
 
 def bilateral(values, weights, features, row, col, sigma):
-    """At one point, from every second point within two sigmas along each axis."""
+    """At one point, from those within two sigmas along each axis: every second, if many."""
     y, x = np.indices(values.shape) - np.array([row, col])[:, None, None]
-    read = (y % 2 == 0) & (x % 2 == 0) & (np.maximum(abs(y), abs(x)) <= 2 * sigma)
+    read = (np.maximum(abs(y), abs(x)) <= 2 * sigma) & ((y % 2 + x % 2 == 0) | (sigma <= 2))
     unlike = np.sum((features - features[:, row, col, None, None]) ** 2, axis=0)
     near = np.exp(-(y**2 + x**2) / (2 * sigma**2))
     return np.average(values, weights=read * weights * near / (1 + unlike / 8) ** 4)

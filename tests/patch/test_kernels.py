@@ -179,12 +179,13 @@ def test_a_patch_is_located_by_its_very_pixels():
         assert fingerprint.locate(Plane.whole(other)) is None
 
 
-def test_evidence_is_shared_among_points_that_look_alike():
+@pytest.mark.parametrize("sigma", [2, 3])
+def test_evidence_is_shared_among_points_that_look_alike(sigma):
     random = np.random.default_rng(0)
     values, weights = random.uniform(0.1, 1, (2, 9, 12)).astype(np.float32)
-    features = random.normal(0, 0.3, (4, 9, 12)).astype(np.float32)
-    expected = [naive.bilateral(values, weights, features, *at, 2) for at in np.ndindex(9, 12)]
-    found = look.share(values, weights, features, 2)
+    features = random.normal(0, 0.3, (6, 9, 12)).astype(np.float32)
+    expected = [naive.bilateral(values, weights, features, *at, sigma) for at in np.ndindex(9, 12)]
+    found = look.share(values, weights, features, sigma)
     np.testing.assert_allclose(found.ravel(), expected, atol=1e-5)
 
 

@@ -8,6 +8,7 @@ from scipy import ndimage
 import napari_textureflow as tf
 from napari_textureflow.core import angles
 from napari_textureflow.engine.patch.grids import Plane
+from napari_textureflow.engine.patch.look import Look, like_in_look
 from napari_textureflow.engine.patch.matching import Search
 from napari_textureflow.measure import planes
 from napari_textureflow.vectors import vector_table
@@ -193,6 +194,27 @@ def test_another_texture_of_the_same_look_is_left_out():
     image = np.where(outside, cloth.mean() + cloth.std() * clutter((200, 200)), cloth)
     found = np.isfinite(tf.estimate_flow(image, image[70:130, 70:130]).dense().angle)
     assert (found == ~outside).mean() > 0.9
+
+
+def test_a_surface_is_followed_into_a_deep_shadow():
+    cloth, cols = flat(check, 240), np.arange(240)
+    image = cloth * (1 - 0.7 / (1 + np.exp((150 - cols) / 4)))
+    image[190:] = cloth.mean() + 0.02 * cloth.std() * clutter((50, 240))
+    found = np.isfinite(tf.estimate_flow(image, image[60:130, 30:100]).dense().angle)
+    assert found[:180].mean() > 0.98
+    assert not found[205:].any()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_light_marks_do_not_look_like_dark_ones(seed):
+    marks = np.maximum(ndimage.gaussian_filter(clutter((200, 300), seed), (0, 3)), 0) ** 2
+    marks -= marks.mean()
+    image = np.where(np.arange(300) < 150, marks, -marks)
+    plane = Plane.whole((image / image.std()).astype(np.float32))
+    nodes = plane.grid(8)
+    look, left = Look.of(plane.pixels[None], plane, nodes, 48), nodes.positions[..., 1] < 150
+    alike = like_in_look(look.at(nodes, np.zeros(nodes.shape)), left)
+    assert np.median(alike[~left]) < 0.6 < np.median(alike[left])
 
 
 def test_a_texture_that_matches_worse_in_its_folds_is_kept_whole():

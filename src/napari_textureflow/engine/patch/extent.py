@@ -11,7 +11,6 @@ from scipy import ndimage
 
 from ...compute.gaussian import local_mean
 from ...core.arrays import Array, Floats
-from ...core.lattice import Lattice
 from .fitting import Warp
 from .look import Look, like_in_look, share
 from .matching import Match
@@ -21,14 +20,12 @@ from .windows import FLAT
 
 #: A match is strong above this share of the patch's own, and a look is alike above it too.
 _ENOUGH = 0.6
-#: A weak match has this share of the patch's own, and less as the patch matches itself less.
-_WEAK = 0.55
+#: A weak match has half of that.
+_WEAK = _ENOUGH / 2
 #: Contrast below this share of the texture's own counts against a match.
-_FAINT = 0.2
+_FAINT = 0.5
 #: The match's share in the evidence beside a surface. The rest is the look's.
-_MATCH_SHARE = 0.2
-#: The weights of a look's features between separate surfaces. Light changes all but the hue freely.
-_HUE = np.array([0, 0.25, 0.25, 0], np.float32)[:, None, None]
+_MATCH_SHARE = 0.15
 #: The sigmas, in nodes, over which the match is averaged, and then the evidence.
 _NARROW, _WIDE = 2, 6
 #: Two textures that look alike meet at a step in mismatch, where one that recedes fades gradually.
@@ -41,7 +38,10 @@ _STEP_HEIGHT = 2.3
 def find_extent(match: Match, look: Look, largest_scale: float) -> Array:
     """Whether the texture is at each point of the look's grid."""
     grid, anchored = match.warp.grid, match.anchored
-    features, weights = look.at(grid), match.trust + np.float32(FLAT)
+    features, weights = (
+        look.at(grid, match.warp.planes[SIZE, ..., 0]),
+        match.trust + np.float32(FLAT),
+    )
     matched = np.minimum(match.likeness / match.own_likeness, match.strict).clip(0, 1)
     typical, sure = ndimage.median_filter(matched, 3 * _NARROW + 1), anchored
     if not anchored.any():  # the best match stands in for the place where the patch was cut
@@ -49,11 +49,12 @@ def find_extent(match: Match, look: Look, largest_scale: float) -> Array:
         sure = _with_any(merit >= np.quantile(merit, 0.9), merit == merit.max())
     matched *= _filled(match, sure)
     nearby = share(matched, weights, features, _NARROW)
-    own_surface, surfaces = _surfaces(match, nearby, sure, features, look.width, largest_scale)
+    # The less a patch matches itself, the more else it matches, and so the more its look counts.
+    support = nearby - (1 - match.own_likeness) * (1 - like_in_look(features, sure)) / 2
+    surfaces = _surfaces(match, support, sure, look.width, largest_scale)
 
-    alike = like_in_look(features, surfaces)
-    evidence = _MATCH_SHARE * matched + (1 - _MATCH_SHARE) * alike - _ENOUGH
-    evidence[own_surface] = 1 - _ENOUGH
+    alike = like_in_look(features, sure | surfaces & (nearby > _ENOUGH))
+    evidence: Array = np.maximum(alike + _MATCH_SHARE * (nearby - alike), surfaces) - _ENOUGH
     if levels := _step(typical[(alike * weights > _ENOUGH) & ~anchored], bool(anchored.any())):
         # Another texture looks like this one, so the match must tell them apart.
         worse, better = levels
@@ -63,11 +64,13 @@ def find_extent(match: Match, look: Look, largest_scale: float) -> Array:
         np.minimum(evidence, step, out=evidence, where=~certain)
     # The evidence against is bounded as that for is, or every border would recede.
     evidence = share(evidence.clip(_ENOUGH - 1).astype(np.float32), weights, features, _WIDE)
-    maps = np.stack([evidence, surfaces])
-    evidence, on_surface = local_mean(maps, grid, look.grid, grid.step[0] / 2)
-    present = _with_any(evidence > 0, on_surface > 0.5)
-    # A hole must be clear too: somewhere, only half as like the patch as is enough.
-    present = ~_with_any(~present, (evidence < -_ENOUGH / 2) | (look.contrast < FLAT))
+    # A piece that only looks like the texture must also match it weakly, over a whole window.
+    broad = local_mean(alike * nearby, grid, grid, look.width)
+    maps = np.stack([evidence, surfaces | (broad > _WEAK)])
+    evidence, borne_out = local_mean(maps, grid, look.grid, grid.step[0] / 2)
+    present = _with_any(evidence > 0, borne_out > 0.5)
+    # A hole must be clear too: somewhere, it falls short of enough by a third.
+    present = ~_with_any(~present, (evidence < -_ENOUGH / 3) | (look.contrast < FLAT))
     return look.outline(present)
 
 
@@ -84,26 +87,19 @@ def _filled(match: Match, sure: Array) -> Floats:
 
 
 def _surfaces(
-    match: Match, matched: Floats, sure: Array, features: Floats, width: float, largest_scale: float
-) -> tuple[Array, Array]:
-    """The surface that holds the `sure` nodes; and with it, any that matches strongly somewhere.
+    match: Match, support: Floats, sure: Array, width: float, largest_scale: float
+) -> Array:
+    """The surface that holds the `sure` nodes, and any that matches strongly somewhere.
 
     A surface reaches as far as a weak match lasts and its warp has no crease: hysteresis, as in
-    Canny's edges. It stops short of its outline, since a window matches from beyond that too.
+    Canny's edges.
     """
-    grid, weak = match.warp.grid, matched > _WEAK * match.own_likeness
-    weak = (weak & (_around(weak, grid, width / 2) > 0.9) & ~_creases(match.warp)) | sure
-    strong = matched * like_in_look(features * _HUE, sure) > _ENOUGH
+    grid, weak = match.warp.grid, sure | (support > _WEAK) & ~_creases(match.warp)
     # Overlapping windows repeat one chance match, so a strong one must be broad. And a window that
     # is enlarged without limit holds a single edge in the end, which fits any lines.
-    strong &= _around(strong, grid, 0.75 * width) > 0.5
+    strong = local_mean(support, grid, grid, width) > _ENOUGH
     strong &= match.warp.planes[SIZE, ..., 0] <= math.log(largest_scale)
-    return _with_any(weak, sure), _with_any(weak, sure | strong)
-
-
-def _around(nodes: Array, grid: Lattice, sigma: float) -> Floats:
-    """The share of the nodes around each that are among these."""
-    return local_mean(nodes.astype(np.float32), grid, grid, sigma)
+    return _with_any(weak, sure | strong)
 
 
 def _creases(warp: Warp) -> Array:

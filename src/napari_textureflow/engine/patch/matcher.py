@@ -38,9 +38,9 @@ _SMALLEST_RADIUS, _LARGEST_RADIUS = 1.0, 2000.0
 _HALO_NODES, _LARGEST_HALO = 24, 768
 #: Contrast below this, in deviations of the whole image, is background unless the texture is seen.
 _BACKGROUND = 0.08
-#: The `Match.margin`, as a share of the patch's own likeness, below which the rotation cannot be
-#: told, and at which confidence halves.
-_LEAST_MARGIN = 0.14
+#: The `Match.margin` below which the rotation cannot be told, and at which confidence halves. Poses
+#: are chosen for their match, which gives a texture with no direction nearly this much.
+_LEAST_MARGIN = 0.055
 
 
 def prepare(
@@ -113,7 +113,7 @@ class Matcher:
             present = find_extent(match, look, search.scales[1])
         maps = np.stack([present, look.contrast])
         present, detail = local_mean(maps, look.grid, lattice, 0.7 * look.grid.step[0])
-        maps = np.stack([match.contrast, match.margin / match.own_likeness, match.anchored])
+        maps = np.stack([match.contrast, match.margin, match.anchored])
         contrast, margin, anchored = local_mean(maps, grid, lattice, grid.step[0] / 2)
         present = (present > 0.5) & (contrast > FLAT)
         likeness, squares = _nearby(match, lattice, match.likeness, match.residual**2)

@@ -41,7 +41,7 @@ class Match(NamedTuple):
     own_likeness: float
     #: As in `Registered`.
     strict: Floats
-    #: By how much the likeness falls, nearby, if the pose is turned.
+    #: By how much the mean of both matches falls, nearby, if the pose is turned.
     margin: Floats
     #: How far the measured turn lies from the warp's, in radians.
     residual: Floats
@@ -143,9 +143,13 @@ class Search:
 def _margin(registrar: Registrar, warp: Warp, sparse: Lattice) -> Floats:
     """How much better the warp's poses match than wrongly turned ones, around each of its nodes."""
     positions, poses = sparse.positions.reshape(-1, 2), warp.on(sparse).poses
-    turned = composed(poses, similarity(np.full(len(poses), math.radians(WRONG_TURN))))
-    right, wrong = (registrar.register(positions, one) for one in (poses, turned))
-    sums = np.stack([(right.matches - wrong.matches) @ _SHARES * right.trust, right.trust + 1e-6])
-    total, weight = local_mean(sums.reshape(2, *sparse.shape), sparse, warp.grid, sparse.step[0])
+    turns = np.full(len(poses), math.radians(WRONG_TURN))
+    right, *wrong = (
+        registrar.register(positions, composed(poses, similarity(way * turns)))
+        for way in (0, 1, -1)
+    )
+    gains = np.mean(right.matches - (wrong[0].matches + wrong[1].matches) / 2, axis=1)
+    sums = np.stack([gains * right.trust, right.trust + 1e-6]).reshape(2, *sparse.shape)
+    total, weight = local_mean(sums, sparse, warp.grid, sparse.step[0] / 2)
     margin: Floats = total / weight
     return margin
