@@ -25,7 +25,7 @@ from .registration import Registered, Registrar
 from .spectrum import spectra
 
 #: The cost of a pose's squared distance from a plain turn.
-_DISTORTION = 0.25
+_DISTORTION = 0.125
 #: The cost of starting afresh from a seed, and the further cost if it lies across the patch.
 _SEED, _TURNED = 0.4, 0.2
 #: Seeds are this many nodes apart. Without an anchor, a first round has them twice as far apart.
