@@ -196,6 +196,15 @@ def test_consensus_drops_a_lone_pose_and_keeps_an_edge():
     np.testing.assert_allclose(Warp.by_consensus(grid, seen, np.pi).poses, truth.reshape(-1, 4))
 
 
+@pytest.mark.parametrize(("turn", "period"), [(np.pi / 2, np.pi), (np.pi, 2 * np.pi)])
+def test_an_island_takes_the_poses_around_it_and_a_long_strip_keeps_its_own(turn, period):
+    kept = poses.similarity(np.tile(np.arange(12) == 8, (20, 1)) * turn)
+    seen = kept.copy()
+    seen[:3, 2:4, poses.TURN] = turn
+    warp = Warp.flat(Lattice.of_pixels((20, 12)), seen, period).without_islands(16)
+    np.testing.assert_allclose(warp.poses, kept.reshape(-1, 4), atol=1e-6)
+
+
 def test_the_fit_is_weighted_least_squares_while_there_are_no_outliers():
     random = np.random.default_rng(0)
     values = random.normal(0, 0.005, (9, 11)) + 0.004 * np.arange(11)

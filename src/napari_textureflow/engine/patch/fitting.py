@@ -7,6 +7,7 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from scipy import ndimage
 
 from ...compute.gaussian import local_mean
 from ...compute.jit import inline, kernel
@@ -17,6 +18,7 @@ from ...compute.simd_math import shortest_turn as shortest_turns
 from ...compute.turns import shortest_turn
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
+from .poses import difference, squared_length
 
 #: How far, in any number of a pose, a measurement may lie from the fit and still count.
 TOLERANCE = 0.6
@@ -55,6 +57,19 @@ class Warp:
         chosen = np.empty((*grid.shape, 4))
         _medoids(padded, period, chosen)
         return cls.flat(grid, chosen, period)
+
+    def without_islands(self, least: int) -> "Warp":
+        """Pieces of fewer points than this, with jumps all round, take the poses around them."""
+        poses, (rows, cols) = self.poses.reshape(*self.grid.shape, 4), self.grid.shape
+        links = np.zeros((2 * rows - 1, 2 * cols - 1), bool)  # points, and the gaps between them
+        links[::2, ::2] = True
+        for some, gaps in (poses, links[1::2, ::2]), (poses.swapaxes(0, 1), links.T[1::2, ::2]):
+            gaps[:] = squared_length(difference(some[1:], some[:-1], self.period)) < TOLERANCE**2
+        pieces = ndimage.label(links)[0][::2, ::2]
+        sizes = np.bincount(pieces.ravel())
+        small = sizes[pieces] < min(least, sizes.max())
+        nearest = ndimage.distance_transform_edt(small, return_distances=False, return_indices=True)
+        return Warp.flat(self.grid, poses[tuple(nearest)], self.period)
 
     @property
     def poses(self) -> Array:

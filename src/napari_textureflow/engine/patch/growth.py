@@ -15,6 +15,7 @@ from scipy import ndimage
 from ...compute.jit import inline, kernel
 from ...compute.parallel import in_bands
 from ...compute.turns import shortest_turn
+from ...core import angles
 from ...core.arrays import Array, Floats
 from ...core.lattice import Lattice
 from ...core.progress import Progress, part, silent
@@ -26,7 +27,7 @@ from .spectrum import spectra
 
 #: The cost of a pose's squared distance from a plain turn.
 _DISTORTION = 0.125
-#: The cost of starting afresh from a seed, and the further cost if it lies across the patch.
+#: The cost of starting afresh from a seed, and the further cost if it lies across or against the patch.
 _SEED, _TURNED = 0.4, 0.2
 #: Seeds are this many nodes apart. Without an anchor, a first round has them twice as far apart.
 SEED_SPACING = 4
@@ -77,7 +78,8 @@ class Seeker(NamedTuple):
         return found.poses, self._costs(found)
 
     def _costs(self, found: Registered) -> Array:
-        across = np.sin(found.poses[:, TURN] - self.turn) ** 2
+        turn = angles.difference(found.poses[:, TURN], self.turn, np.pi * (1 + self.polar))
+        across = np.sin(abs(turn).clip(max=np.pi / 2)) ** 2
         # A window that is cut off matches too easily.
         costs: Array = _costs(found, self.size) + _TURNED * across + (1 - found.trust) / 2
         return costs

@@ -91,7 +91,8 @@ class Search:
         good = float(np.log(1 + NOISE - model.own_matches).sum()) / 2  # halfway to no match at all
         poses, weights = grow(seeker, grid, anchors, good, part(progress, 0.05, 0.65))
         warp = Warp.by_consensus(grid, poses, math.pi * (1 + polar))
-        warp = warp.fitted(poses, weights, LAST_FIT[:1])
+        # A seed that won less than its share of the nodes was a chance match.
+        warp = warp.without_islands(SEED_SPACING**2).fitted(poses, weights, LAST_FIT[:1])
         tried = warp.poses
         found = registrar.register(positions, tried, part(progress, 0.65, 0.9))
         warp = warp.fitted(found.poses, found.weights, LAST_FIT[:1])

@@ -68,10 +68,10 @@ def composed(poses: Array, changes: Array) -> Array:
     return products
 
 
-def difference(first: Array, second: Array) -> Array:
-    """``first - second``, where a half turn is no turn."""
+def difference(first: Array, second: Array, period: float = math.pi) -> Array:
+    """``first - second``, where a turn by the period is no turn."""
     gap: Array = first - second
-    gap[..., TURN] = angles.difference(gap[..., TURN], 0.0, np.pi)
+    gap[..., TURN] = angles.difference(gap[..., TURN], 0.0, period)
     return gap
 
 
