@@ -62,7 +62,7 @@ def planes(seen, window, period, planes, misses, start, stop):
 
 
 def registered(registrar, *arguments):
-    *_, start, stop = arguments
+    *_, start, stop = arguments  # second steps are not counted
     products = sum(matrix.size for matrix in registrar.places[:3])
     return (stop - start) * (2 * products + 150_000)  # and the window with its spectrum
 

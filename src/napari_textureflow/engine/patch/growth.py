@@ -24,10 +24,11 @@ from .model import TURNS
 from .poses import METRIC, SIZE, TURN, similarity
 from .registration import Registered, Registrar
 from .spectrum import spectra
+from .windows import SIDE
 
 #: The cost of a pose's squared distance from a plain turn.
 _DISTORTION = 0.125
-#: The cost of starting afresh from a seed, and the further cost if it lies across or against the patch.
+#: The cost of starting afresh from a seed, and more if it lies across or against the patch.
 _SEED, _TURNED = 0.4, 0.2
 #: Seeds are this many nodes apart. Without an anchor, a first round has them twice as far apart.
 SEED_SPACING = 4
@@ -72,8 +73,8 @@ class Seeker(NamedTuple):
         poses = similarity(turns, sizes[size]).reshape(-1, 4)
         found = self.registrar.register(positions.repeat(len(poses) // count, axis=0), poses)
         best = self._costs(found).reshape(count, -1).argmin(axis=1)
-        found = self.registrar.converge(
-            positions, found.poses.reshape(count, -1, 4)[range(count), best]
+        found = self.registrar.register(
+            positions, found.poses.reshape(count, -1, 4)[range(count), best], steps=2
         )
         return found.poses, self._costs(found)
 
@@ -146,8 +147,8 @@ class _Flood:
             poses, costs = self.seeker.seek(self.positions[nodes[start:stop]])
             self.offer(nodes[start:stop], poses, costs + _SEED)
 
-        done = self._done()
-        in_bands(band, len(nodes), part(self.progress, done, done), most=16)
+        done, samples = self._done(), SIDE**2 * 32  # about so many windows are read for a seed
+        in_bands(band, len(nodes), part(self.progress, done, done), values=len(nodes) * samples)
 
     def rise(self, limit: float) -> None:
         """Settle nodes, best first, until none that is reached costs less than `limit`."""
@@ -167,7 +168,7 @@ class _Flood:
         touched[self.neighbours[nodes]] = True
         nodes = np.flatnonzero(touched & ~self.settled)
         nodes = nodes[_propose(nodes, self.neighbours, fresh, self.settled, self.poses, self.tried)]
-        found = self.seeker.registrar.converge(self.positions[nodes], self.tried[nodes])
+        found = self.seeker.registrar.register(self.positions[nodes], self.tried[nodes], steps=2)
         kept = self.offer(nodes, found.poses, _costs(found, self.seeker.size))
         self.weights[nodes[kept]] = found.weights[kept]
 

@@ -60,8 +60,6 @@ def _salience(windows: Windows) -> float:
     fourth power prefers a few bold lines to many faint ones.
     """
     slopes = np.diff(windows.samples.reshape(-1, SIDE, SIDE), axis=1)
-    signed, unsigned = (
-        np.einsum("nrc,rc->nr", one, _WEIGHTS) / _LENGTHS for one in (slopes, abs(slopes))
-    )
+    signed, unsigned = (np.vecdot(one, _WEIGHTS) / _LENGTHS for one in (slopes, abs(slopes)))
     unsigned = (unsigned - (unsigned @ _LENGTHS / _LENGTHS.sum())[:, None]).clip(0)
-    return math.sqrt(windows.trust @ (signed**4 + unsigned**4) @ _LENGTHS)
+    return math.sqrt(windows.trust @ ((signed**2) ** 2 + (unsigned**2) ** 2) @ _LENGTHS)

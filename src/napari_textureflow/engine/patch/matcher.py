@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -92,25 +92,31 @@ class Matcher:
         fields["signal"] = signal
         return {name: v[None] if FIELDS[name].per_direction else v for name, v in fields.items()}
 
+    def _match(self, search: Search, tile: ImageTile, plane: Plane, progress: Progress) -> Match:
+        if self.parameters.method == "paper":
+            return paper.match(search, tile.pixels, plane, progress)
+        return search.match(plane, progress)
+
     def _measure_texture(
         self, search: Search, tile: ImageTile, progress: Progress
     ) -> tuple[Fields, Floats]:
         """One texture's fields, and its merit beside others: minus infinity for no flow."""
         model, lattice = search.model, tile.lattice
         plane = Plane(mix(tile.pixels, model.colour_weights), tile.centre)
-        method = partial(paper.match, search, tile.pixels)
         match, look, lines = side_by_side(
-            partial(
-                method if self.parameters.method == "paper" else search.match,
-                plane,
-                part(progress, 0, 0.85),
-            ),
+            lambda: self._match(search, tile, plane, part(progress, 0, 0.85)),
             lambda: Look.of(tile.pixels, plane, plane.grid(search.pitch / 2), search.width),
             lambda: families(model),
         )
-        grid, present = match.warp.grid, np.ones(look.grid.shape, bool)
-        if not self.parameters.everywhere:
-            present = find_extent(match, look, search.scales[1])
+        grid, everywhere = match.warp.grid, self.parameters.everywhere
+        present, fields = side_by_side(
+            lambda: (
+                np.ones(look.grid.shape)
+                if everywhere
+                else find_extent(match, look, search.scales[1])
+            ),
+            lambda: _warp_fields(search, lines, match.warp.on(lattice)),
+        )
         maps = np.stack([present, look.contrast])
         present, detail = local_mean(maps, look.grid, lattice, 0.7 * look.grid.step[0])
         maps = np.stack([match.contrast, match.margin, match.anchored])
@@ -121,7 +127,6 @@ class Matcher:
         directed = _directed(present, margin, (1.01 - anchored) * likeness**2)
         confidence = likeness.clip(0, 1) / (1 + squares / SLIGHT**2)
         confidence /= 1 + (_LEAST_MARGIN / margin.clip(1e-6)) ** 2
-        fields = _warp_fields(search, lines, match.warp.on(lattice))
         if match.mismatch is not None:
             fields["mismatch"] = interpolate(match.mismatch[None], grid, lattice)[0]
         fields["confidence"] = confidence

@@ -53,7 +53,8 @@ def find_mismatch(whitening: Floats, space: ScaleSpace, width: float, warp: Warp
 
     def band(start: int, stop: int) -> Floats:
         windows = _windows(space, positions[start:stop], matrices[start:stop])
-        return _residuals(windows, whitening, precision)
+        order = np.argsort(np.isnan(windows.sum(axis=1)))  # those to be filled in share their lanes
+        return _residuals(windows[order], whitening, precision)[:, order.argsort()]
 
     bands = in_bands(band, len(positions), most=_BATCH, values=len(positions) * len(whitening))
     residual, contrast = np.hstack(bands).reshape(2, *warp.grid.shape)

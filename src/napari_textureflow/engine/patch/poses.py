@@ -26,7 +26,9 @@ SLIGHT = 0.08
 
 def similarity(turn: ArrayLike, size: ArrayLike = 0.0) -> Array:
     """The poses ``(..., 4)`` that only turn and scale."""
-    return np.stack(np.broadcast_arrays(turn, size, 0.0, 0.0), axis=-1, dtype=np.float64)
+    poses = np.zeros((*np.broadcast(turn, size).shape, 4))
+    poses[..., TURN], poses[..., SIZE] = turn, size
+    return poses
 
 
 def to_matrices(poses: Array) -> Array:

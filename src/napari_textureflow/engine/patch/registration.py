@@ -22,9 +22,7 @@ from .poses import (
     SLIGHT,
     TURN,
     composed,
-    difference,
     matrices_of,
-    squared_length,
     to_matrices,
 )
 from .scale_space import ScaleSpace
@@ -93,22 +91,15 @@ class Registrar(NamedTuple):
         """The plane around ``(n, 2)`` positions, with ``(n, 4)`` poses undone."""
         return Windows.of(self.space, positions, self.spacing * to_matrices(poses))
 
-    def register(self, positions: Array, poses: Array, progress: Progress = silent) -> Registered:
-        """One step from each of these poses. The matches are those before the step."""
-        count = len(poses)
+    def register(
+        self, positions: Array, poses: Array, progress: Progress = silent, *, steps: int = 1
+    ) -> Registered:
+        """Step on from each pose until a step is slight. The matches are those before the last."""
+        count, worths = len(poses), (_SPECTRUM_WEIGHT, _PLACE_WEIGHT)
         tables = doubles(poses).copy(), np.empty((count, 4)), np.empty((count, 2))
         found = Registered(*tables, *np.empty((4, count)))
-        worths = _SPECTRUM_WEIGHT, _PLACE_WEIGHT
-        work = partial(_register, self, worths, doubles(positions), found)
+        work = partial(_register, self, worths, doubles(positions), steps, found)
         in_bands(work, count, progress, values=count * 8 * SIDE**2)
-        return found
-
-    def converge(self, positions: Array, poses: Array) -> Registered:
-        """As `register`, with a second step wherever the first was more than slight."""
-        found = self.register(positions, poses)
-        far = squared_length(difference(found.poses, poses)) > SLIGHT**2
-        if far.any():
-            found.update(far, self.register(positions[far], found.poses[far]))
         return found
 
 
@@ -117,33 +108,46 @@ def _register(
     registrar: Registrar,
     worths: tuple[float, float],
     positions: Array,
+    steps: int,
     found: Registered,
     start: int,
     stop: int,
 ) -> None:
+    """Windows wait in a queue for a lane, and join it again if they need another step."""
     space, spacing, spectrum, places = registrar
     most, least = math.log(LARGEST_SCALE), math.log(_FINEST / spacing)
-    for first in range(start, stop, LANES):
-        some = slice(first, min(first + LANES, stop))
-        poses = found.poses[some]
-        blur = np.empty(len(poses))
-        for lane in range(len(poses)):
+    queue, taken = list(range(start, stop)), np.zeros(stop - start, np.int64)
+    head = 0
+    while head < len(queue):
+        count = min(len(queue) - head, LANES)
+        poses, centres, blur = np.empty((count, 4)), np.empty((count, 2)), np.empty(count)
+        for lane in range(count):
+            at = queue[head + lane]
+            centres[lane, 0], centres[lane, 1] = positions[at, 0], positions[at, 1]
+            for k in range(4):
+                poses[lane, k] = found.poses[at, k]
             blur[lane] = BLUR * spacing * math.exp(poses[lane, SIZE] + poses[lane, ASPECT] / 2)
-        windows = read_windows(space, positions[some], matrices_of(poses, spacing), blur)
+        windows = read_windows(space, centres, matrices_of(poses, spacing), blur)
         spectral, strict = compare_spectra(spectrum, windows)
         local, contrast = compare_places(places, windows)
         changes, weights = _solve(poses, windows.trust, spectral, local, places.chance, worths)
         moved = composed(poses, changes)
-        for lane in range(len(poses)):
-            at = first + lane
+        for lane in range(count):
+            at, length = queue[head + lane], 0.0
             for k in range(4):
                 bounded = min(max(moved[lane, k], least if k == SIZE else -most), most)
-                poses[lane, k] = moved[lane, k] if k == TURN else bounded
+                found.poses[at, k] = moved[lane, k] if k == TURN else bounded
                 found.weights[at, k] = weights[k, lane]
+                length += METRIC[k] * (found.poses[at, k] - poses[lane, k]) ** 2
             found.matches[at, 0], found.matches[at, 1] = spectral.match[lane], local.match[lane]
             found.strict[at], found.trust[at] = strict[lane], windows.trust[lane]
             found.contrast[at] = contrast[lane]
-            found.surrounding[at] = surrounding_contrast(windows, lane)
+            taken[at - start] += 1
+            if length > SLIGHT**2 and taken[at - start] < steps:
+                queue.append(at)
+            else:
+                found.surrounding[at] = surrounding_contrast(windows, lane)
+        head += count
 
 
 @inline

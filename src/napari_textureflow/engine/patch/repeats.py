@@ -111,20 +111,14 @@ def _profiles(
     blur = np.full(len(matrices), max(1.5 * length / _ACROSS, 0.7))
     pattern = points.reshape(2, -1).astype(np.float32)
     samples, _ = example.space.sample(positions, matrices, pattern, blur)
-    edges = _edges(samples.reshape(-1, *points.shape[1:]))
-    known = edges[:, np.isfinite(edges[0])]
-    if not known.size:
-        return np.full(edges.shape[1:], np.nan, np.float32)
-    signed, unsigned = known.var(axis=1)
-    chosen = int(signed < _ALTERNATING * unsigned)
-    centred: Floats = edges[chosen] - known[chosen].mean()
-    return centred
+    return _edges(samples.reshape(-1, *points.shape[1:]))
 
 
 @kernel
 def _edges(samples: Floats) -> Floats:
-    """The mean slope from each row to the next, with its sign and without. NaN if mostly unseen."""
-    edges = np.empty((2, len(samples), samples.shape[1] - 1), np.float32)
+    """The mean slope from each row to the next: with its sign, unless the edges alternate."""
+    edges = np.full((2, len(samples), samples.shape[1] - 1), np.nan, np.float32)
+    sums, squares, seen = np.zeros(2), np.zeros(2), 1e-9
     for index, row in np.ndindex(edges.shape[1:]):
         count = signed = unsigned = zero = np.float32(0)
         for col in range(samples.shape[2]):
@@ -132,9 +126,14 @@ def _edges(samples: Floats) -> Floats:
             count += np.float32(slope == slope)
             slope = slope if slope == slope else zero
             signed, unsigned = signed + slope, unsigned + abs(slope)
-        share = 1 / count if count > _ALONG / 2 else np.nan
-        edges[0, index, row], edges[1, index, row] = share * signed, share * unsigned
-    return edges
+        if count > _ALONG / 2:
+            seen += 1
+            for kind, mean in enumerate((signed / count, unsigned / count)):
+                edges[kind, index, row] = mean
+                sums[kind], squares[kind] = sums[kind] + mean, squares[kind] + mean * mean
+    kind = int(squares[0] - sums[0] ** 2 / seen < _ALTERNATING * (squares[1] - sums[1] ** 2 / seen))
+    centred: Floats = edges[kind] - np.float32(sums[kind] / seen)
+    return centred
 
 
 def _repeat(profiles: Floats, length: float) -> tuple[float, float]:

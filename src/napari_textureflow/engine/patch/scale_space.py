@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compute.jit import doubles, kernel
+from ...compute.matrices import vectors
 from ...compute.pyramid import Pyramid
 from ...compute.simd import LANES, anywhere, floor, gather_pairs, load, store, where
 from ...core.arrays import Array, Floats
@@ -62,7 +63,8 @@ def sample(
 ) -> tuple[Floats, Array]:
     """`ScaleSpace.sample`, for kernels. Interpolation is bilinear."""
     (values, layout), sigmas = space, np.empty(len(blur))
-    samples = np.empty((len(blur), pattern.shape[1]), np.float32)
+    size = len(blur) * pattern.shape[1]
+    samples = vectors(size // LANES + 1).ravel()[:size].reshape(len(blur), pattern.shape[1])
     for index in range(len(samples)):
         depth = min(max(round(2 * math.log2(blur[index] / PIXEL_BLUR)), 0), len(layout) - 1)
         start, rows, cols, step, first_row, first_col, sigmas[index] = layout[depth]
