@@ -32,7 +32,7 @@ _NARROW, _WIDE = 2, 6
 #: It explains this share of the variance; the second, if the patch itself shows the image's look.
 _STEP_SHARE = (0.75, 0.85)
 #: And the mismatch is this many times as large beyond it, as in no fold.
-_STEP_HEIGHT = 2.3
+_STEP_HEIGHT = 2.5
 
 
 def find_extent(match: Match, look: Look, largest_scale: float) -> Array:
