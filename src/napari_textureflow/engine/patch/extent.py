@@ -64,8 +64,8 @@ def find_extent(match: Match, look: Look, largest_scale: float) -> Array:
         np.minimum(evidence, step, out=evidence, where=~certain)
     # The evidence against is bounded as that for is, or every border would recede.
     evidence = share(evidence.clip(_ENOUGH - 1).astype(np.float32), weights, features, _WIDE)
-    # A piece that only looks like the texture must also match it weakly, over a whole window.
-    broad = local_mean(alike * nearby, grid, grid, look.width)
+    # A piece that only looks like the texture must also match it weakly, somewhere.
+    broad = local_mean(alike * nearby, grid, grid, look.width / 2)
     maps = np.stack([evidence, surfaces | (broad > _WEAK)])
     evidence, borne_out = local_mean(maps, grid, look.grid, grid.step[0] / 2)
     present = _with_any(evidence > 0, borne_out > 0.5)
@@ -123,7 +123,9 @@ def _step(matches: Floats, anchored: bool) -> tuple[float, float] | None:
     height = math.exp(logs[:split].mean() - logs[split:].mean())
     if between.max() <= _STEP_SHARE[anchored] * logs.var() or height < _STEP_HEIGHT:
         return None
-    return float(matches[:split].mean()), float(matches[split:].mean())
+    worse, better = float(matches[:split].mean()), float(matches[split:].mean())
+    # Beside the patch itself, even its own texture matches worse, in another light or a fold.
+    return None if anchored and worse > _WEAK else (worse, better)
 
 
 def _with_any(region: Array, marks: Array) -> Array:
