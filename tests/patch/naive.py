@@ -73,6 +73,15 @@ def bilateral(values, weights, features, row, col, sigma):
     return np.average(values, weights=read * weights * near / (1 + unlike / 8) ** 4)
 
 
+def residual(window, whitening, weights):
+    """Its RMS under the weights, with the unknown samples that make it least; and the contrast."""
+    known = np.isfinite(window)
+    samples = np.nan_to_num(window - np.nanmean(window))
+    samples[~known] = np.linalg.lstsq(whitening[:, ~known], -whitening @ samples)[0]
+    rms = np.sqrt(np.average((whitening @ samples) ** 2, weights=weights * known))
+    return rms if weights @ known > 0.25 else np.nan, np.nanstd(window)
+
+
 def energy(costs, pairwise, labels):
     """Equation 1 of Tai et al."""
     own = np.take_along_axis(costs, labels[..., None], axis=-1).sum()

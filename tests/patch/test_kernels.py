@@ -7,7 +7,7 @@ from scipy import ndimage
 from napari_textureflow.compute.blas import serial_blas
 from napari_textureflow.core import warps
 from napari_textureflow.core.lattice import Lattice
-from napari_textureflow.engine.patch import look, poses, spectrum
+from napari_textureflow.engine.patch import growth, look, mismatch, poses, repeats, spectrum
 from napari_textureflow.engine.patch.anchor import Fingerprint
 from napari_textureflow.engine.patch.fitting import Warp, fit_planes
 from napari_textureflow.engine.patch.grids import Plane
@@ -169,6 +169,39 @@ def test_beside_a_texture_one_half_of_a_window_is_blank():
     within, beside = (compiled(surrounding_contrast)(windows, index) for index in (0, 1))
     assert within > windows.contrast[0] / 2
     assert beside < windows.contrast[1] / 100
+
+
+def test_a_node_tries_the_mean_of_the_neighbours_that_agree_with_the_best():
+    turns = np.array([0, 0.1, np.pi - 0.04, 1.5, 0.2, 0])  # the last is beyond the border
+    known, tried = poses.similarity(turns), np.full((5, 4), np.nan)
+    fresh, settled = np.array([np.inf, -2, np.inf, -1, np.inf, np.inf]), np.arange(6) % 4 > 0
+    arguments = np.array([0]), np.array([[1, 2, 3, 4, 5]]), fresh, settled, known, tried
+    assert growth._propose(*arguments).all()
+    np.testing.assert_allclose(tried[0], [0.03, 0, 0, 0], atol=1e-12)
+    assert not growth._propose(*arguments).any()
+
+
+def test_a_residual_is_whitened_once_what_is_unknown_is_filled_in():
+    random, size = np.random.default_rng(0), len(mismatch._CENTRE)
+    windows = random.normal(size=(19, size)).astype(np.float32)
+    windows[3, :50] = windows[18, 20:] = np.nan
+    whitening = (0.7 * np.eye(size) + random.normal(0, 0.01, (size, size))).astype(np.float32)
+    whitening = (whitening + whitening.T) / 2
+    expected = [naive.residual(one, whitening, mismatch._CENTRE) for one in windows]
+    found = mismatch._residuals(windows, whitening, whitening @ whitening)
+    np.testing.assert_allclose(found.T, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("alternate", [False, True])
+def test_a_profile_keeps_the_sign_of_edges_unless_they_alternate(alternate):
+    rows, cols = np.indices((40, 24))
+    samples = np.float32(np.sin(rows / 2) * (-1) ** (cols // 4 * alternate))[None]
+    samples[0, 30:, 5:] = np.nan
+    slopes = np.diff(samples[0, :30], axis=0)
+    expected = np.mean(abs(slopes) if alternate else slopes, axis=1)
+    found = repeats._edges(samples)[0]
+    np.testing.assert_allclose(found[:29], expected - expected.mean(), atol=1e-5)
+    assert np.isnan(found[29:]).all()
 
 
 def test_a_patch_is_located_by_its_very_pixels():

@@ -28,7 +28,7 @@ from .look import Look
 from .matching import Match, Search
 from .model import Model
 from .poses import SLIGHT, similarity, to_matrices
-from .repeats import Family, families, line_fields
+from .repeats import Family, find_families, line_fields
 from .windows import FLAT
 
 #: Limits on `Model.radius` in the image, in pixels, at the texture's natural size.
@@ -106,7 +106,7 @@ class Matcher:
         match, look, lines = side_by_side(
             lambda: self._match(search, tile, plane, part(progress, 0, 0.85)),
             lambda: Look.of(tile.pixels, plane, plane.grid(search.pitch / 2), search.width),
-            lambda: families(model),
+            lambda: find_families(model),
         )
         grid, everywhere = match.warp.grid, self.parameters.everywhere
         present, fields = side_by_side(

@@ -40,14 +40,11 @@ class Family(NamedTuple):
     spacing: float
 
 
-def families(model: Model) -> list[Family]:
+def find_families(model: Model) -> list[Family]:
     """The lines along the texture's direction, and those that cross them."""
-    return [
-        Family(math.nan, math.nan)
-        if one is None
-        else Family(math.radians(one), line_spacing(model, one))
-        for one in (model.direction, model.cross_direction)
-    ]
+    directions = [one for one in (model.direction, model.cross_direction) if one is not None]
+    found = [Family(math.radians(one), line_spacing(model, one)) for one in directions]
+    return [*found, Family(math.nan, math.nan)][:2]
 
 
 def line_fields(lines: Sequence[Family], natural: float, warp: Array, crossing: Floats) -> Fields:
@@ -55,10 +52,8 @@ def line_fields(lines: Sequence[Family], natural: float, warp: Array, crossing: 
     areas = natural * area(warp.reshape(-1, 2, 2)).reshape(warp.shape[:-2])
     fields = {"shear": abs(90 - crossing)}
     for name, (turn, spacing) in zip(("spacing", "cross_spacing"), lines, strict=True):
-        along = np.hypot(
-            *np.moveaxis(np.tensordot(warp, (math.cos(turn), math.sin(turn)), 1), -1, 0)
-        )
-        fields[name] = np.asarray(spacing * areas / along, np.float32)
+        along = warp[..., 0] * math.cos(turn) + warp[..., 1] * math.sin(turn)
+        fields[name] = np.asarray(spacing * areas / np.linalg.norm(along, axis=-1), np.float32)
     return fields
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...compute.jit import doubles, kernel
 from ...compute.matrices import vectors
 from ...compute.pyramid import Pyramid
-from ...compute.simd import LANES, anywhere, floor, gather_pairs, load, store, where
+from ...compute.simd import LANES, anywhere, floor, gather_pairs, load, store, where, zeros
 from ...core.arrays import Array, Floats
 from ...core.progress import Progress, silent
 from .grids import Plane
@@ -69,21 +69,20 @@ def sample(
         depth = min(max(round(2 * math.log2(blur[index] / PIXEL_BLUR)), 0), len(layout) - 1)
         start, rows, cols, step, first_row, first_col, sigmas[index] = layout[depth]
         level = values[int(start) : int(start + rows * cols)].reshape(int(rows), int(cols))
-        row, col = (
-            (positions[index, 0] - first_row) / step,
-            (positions[index, 1] - first_col) / step,
-        )
+        row = (positions[index, 0] - first_row) / step
+        col = (positions[index, 1] - first_col) / step
         xx, xy = matrices[index, 0, 0] / step, matrices[index, 0, 1] / step
         yx, yy = matrices[index, 1, 0] / step, matrices[index, 1, 1] / step
         for k in range(0, pattern.shape[1], LANES):
             right, up = load(pattern, (0, k)), load(pattern, (1, k))
             y, x = row - yx * right - yy * up, col + xx * right + xy * up
             inside = (y >= 0.0) & (y < rows - 1) & (x >= 0.0) & (x < cols - 1)
-            if anywhere(inside):
+            seen = zeros()
+            if anywhere(inside):  # `simd_math.bilinear` would spend time on the border
                 above, above_right = gather_pairs(level, (y, x))
                 below, below_right = gather_pairs(level, (floor(y) + 1.0, x))
                 above += (x - floor(x)) * (above_right - above)
                 below += (x - floor(x)) * (below_right - below)
-                y = above + (y - floor(y)) * (below - above)
-            store(samples, (index, k), where(inside, y, np.nan))
+                seen = above + (y - floor(y)) * (below - above)
+            store(samples, (index, k), where(inside, seen, np.nan))
     return samples, sigmas

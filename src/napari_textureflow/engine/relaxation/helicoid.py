@@ -11,7 +11,7 @@ import numpy as np
 
 from ...compute.jit import borrowing, kernel
 from ...compute.parallel import in_bands
-from ...compute.regression import PlaneSums, fit_plane
+from ...compute.regression import PlaneSums, biweight, fit_plane
 from ...compute.simd import LANES, Vector, anywhere, load, load_whole, store, where, zeros
 from ...compute.simd_math import atan2, shortest_turn
 from ...core.arrays import Array, Floats
@@ -188,8 +188,7 @@ def _gauss_newton(
             kink_x -= load_whole(planes, (_GRADIENT_X, *other))
             kink_y -= load_whole(planes, (_GRADIENT_Y, *other))
             bent = (kink_x * kink_x + kink_y * kink_y) * sharpness
-            biweight = max(0.0, 1.0 - (residual / scales.angle_tolerance) ** 2) ** 2
-            weight *= biweight / (1.0 + bent * bent)
+            weight *= biweight(residual, scales.angle_tolerance) / (1.0 + bent * bent)
             inliers += where(weight > 0.0, 1.0, 0.0)
             # The derivatives of the turn by the two parts of the gradient.
             u, v = (x * real + y * imag) * inverse, (y * real - x * imag) * inverse
