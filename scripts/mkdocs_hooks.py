@@ -14,8 +14,13 @@ def on_files(files, config):
 
 
 def on_page_markdown(markdown, **_):
-    """The site shows each docstring, so it needs no link to it."""
-    return re.sub(r"^.*\[Docstring]\(.*$", "", markdown, flags=re.M)
+    """The site shows each whole docstring, in place of a link to its source and its summary."""
+    return re.sub(
+        r"^### \[(\w+)]\(\.\./\.\./src/(.+)\.py\)\n\n.*$",
+        lambda entry: f"### {entry[1]}\n\n::: {entry[2].replace('/', '.')}.{entry[1]}",
+        markdown,
+        flags=re.M,
+    )
 
 
 def on_page_content(html, **_):

@@ -5,6 +5,9 @@ The pages are committed, so that they can be read on a git host. A test keeps th
 
 import importlib
 import inspect
+import re
+from collections import defaultdict
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -16,7 +19,7 @@ from napari_textureflow.analysis.columns import COLUMNS
 from napari_textureflow.core.settings import LENGTHS
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
-NOTICE = "<!-- Written by scripts/write_reference.py. Edit the code, and run that. -->"
+NOTICE = "<!-- Written by scripts/write_reference.py; do not edit. -->"
 #: The public names that are imported from their own modules.
 ELSEWHERE = {
     "io.images": ["read_image", "scenes", "read_labels", "read_mask"],
@@ -31,6 +34,15 @@ ELSEWHERE = {
     "pictures.pages": ["Page"],
     "plugin.layer_flow": ["flow_of"],
 }
+#: Columns whose meanings differ in one place, and so share a row.
+ALIKE = [
+    ("eigenvalue_1", "eigenvalue_2", "eigenvalue_3"),
+    ("a_zz", "a_zy", "a_zx", "a_yy", "a_yx", "a_xx"),
+    ("row", "col"),
+    ("y", "x"),
+    ("positive", "negative"),
+    ("positive_speed", "negative_speed"),
+]
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
 
@@ -40,37 +52,24 @@ def table(header, rows):
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
-def call(member):
-    """The arguments' names, as in ``(image, patch, *, mask)``."""
-    signature = inspect.signature(member)
-    bare = [inspect.Parameter(one.name, one.kind) for one in signature.parameters.values()]
-    return str(inspect.Signature(bare))
-
-
-def entry(prefix, member):
-    """A heading to link to, a link for readers on a git host, and mkdocstrings' directive."""
-    name, module = member.__name__, member.__module__
-    summary = inspect.getdoc(member).splitlines()[0]
-    return (
-        f"### {name}\n\n`{prefix}.{name}{call(member) if inspect.isfunction(member) else ''}`\n\n"
-        f"{summary} [Docstring](../../src/{module.replace('.', '/')}.py)\n\n::: {module}.{name}"
-    )
+def entry(member):
+    """A heading that links to the source, and a summary. mkdocs_hooks.py expands them."""
+    source = f"../../src/{member.__module__.replace('.', '/')}.py"
+    return f"### [{member.__name__}]({source})\n\n{inspect.getdoc(member).splitlines()[0]}"
 
 
 def api():
     yield "# API"
     yield (
-        "`mkdocs serve`, with the `docs` extra, shows each name's arguments, notes and example "
-        "here. So does `help(name)` in Python. [Conventions](../api.md) hold throughout."
+        "`mkdocs serve` or `help(name)` shows each name's arguments, notes and example. "
+        "[Conventions](../api.md) hold throughout."
     )
-    for title, prefix, module in (("Main names", "tf", tf), ("Samples", "tf.samples", tf.samples)):
-        yield f"## {title}"
-        members = (getattr(module, name) for name in sorted(module.__all__, key=str.lower))
-        yield from (entry(prefix, member) for member in members if callable(member))
-    yield "## Files, tables and pictures"
-    for path, names in ELSEWHERE.items():
-        module = importlib.import_module(f"{tf.__name__}.{path}")
-        yield from (entry(module.__name__, getattr(module, name)) for name in names)
+    others = {importlib.import_module(f"{tf.__name__}.{path}"): n for path, n in ELSEWHERE.items()}
+    public = {module: sorted(module.__all__, key=str.lower) for module in (tf, tf.samples)}
+    for module, names in (public | others).items():
+        yield f"## `{module.__name__}`"
+        members = (getattr(module, name) for name in names)
+        yield from (entry(member) for member in members if callable(member))
 
 
 def values(name, field):
@@ -125,17 +124,61 @@ def option_row(option, annotation):
     return [f"`{words}`", option.help + default + " Required." * option.required]
 
 
+def listed(words, conjunction):
+    *most, last = words
+    return f"{', '.join(most)} {conjunction} {last}" if most else last
+
+
 def commands():
     yield "# Commands"
     yield "[Batches](../command-line.md) says how inputs, outputs and reruns are treated."
+    first_in = {}  # the command under which each row is printed
     for name, command in typer.main.get_command(cli.app).commands.items():
         yield f"## textureflow {name}"
         yield inspect.cleandoc(command.help)
         types = getattr(cli, name).__annotations__
-        if own := [one for one in command.params if one.name not in tf.Settings.model_fields]:
-            yield table(["Argument", "Meaning"], (option_row(one, types[one.name]) for one in own))
-        if shared := [f"`{one.opts[0]}`" for one in command.params if one not in own]:
-            yield f"And these [settings](settings.md): {', '.join(shared)}."
+        rows, repeated, shared = [], defaultdict(list), []
+        for option in command.params:
+            if option.name in tf.Settings.model_fields:
+                shared.append(f"`{option.opts[0]}`")
+                continue
+            row = option_row(option, types[option.name])
+            if (first := first_in.setdefault(tuple(row), name)) == name:
+                rows.append(row)
+            else:
+                repeated[first].append(f"`{row[0].strip('`').split()[0].rstrip(',')}`")
+        if rows:
+            yield table(["Argument", "Meaning"], rows)
+        for first, options in repeated.items():
+            yield f"It takes {listed(options, 'and')} as [`{first}`](#textureflow-{first}) does."
+        if len(shared) == len(tf.Settings.model_fields):
+            yield "Every [setting](settings.md) is an option too."
+        elif shared:
+            yield f"Its [settings](settings.md) are {listed(shared, 'and')}."
+
+
+def shared_start(lists):
+    """How many items they all begin with."""
+    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False))))
+
+
+def merged(sentences):
+    """One sentence for several that differ in one place: "its least or largest value"."""
+    words = [re.findall(r"\w+|\W", sentence) for sentence in sentences]
+    start = shared_start(words)
+    end = shared_start([one[start:][::-1] for one in words])
+    middles = ["".join(one[start : len(one) - end]) for one in words]
+    return "".join([*words[0][:start], listed(middles, "or"), *words[0][len(words[0]) - end :]])
+
+
+def column_row(names):
+    group = [COLUMNS[name] for name in names]
+    (unit,) = {column.unit for column in group}
+    return [
+        ", ".join(f"`{name}`" for name in names),
+        unit.format(length="*length*", time="*time*"),
+        merged([f"{column.meaning} {column.definition}".strip() for column in group]),
+    ]
 
 
 def columns():
@@ -145,15 +188,9 @@ def columns():
         "defines the symbols: the order vector *Z*, the period *P*, the phase *φ*, the signal *s*, "
         "the weight *w* and the mean ⟨ ⟩."
     )
-    rows = (
-        [
-            f"`{name}`",
-            column.unit.format(length="*length*", time="*time*"),
-            f"{column.meaning} {column.definition}".strip(),
-        ]
-        for name, column in COLUMNS.items()
-    )
-    yield table(["Column", "Unit", "Meaning"], rows)
+    group_of = {name: group for group in ALIKE for name in group}
+    groups = dict.fromkeys(group_of.get(name, (name,)) for name in COLUMNS)
+    yield table(["Column", "Unit", "Meaning"], map(column_row, groups))
 
 
 def pages():
