@@ -135,7 +135,10 @@ class TextureCard(Box):
             f"{title}\nDirection {direction:g}°{crossed}\nSymmetry {patch.period:g}°"
         )
         self.symmetry = NarrowComboBox(
-            choices=[("automatic", None), *((words, key) for key, words in _SYMMETRIES.items())],
+            choices=[
+                ("automatic symmetry", None),
+                *((words, key) for key, words in _SYMMETRIES.items()),
+            ],
             tooltip="Overrule the symmetry: how many ways the texture can face and look the same.",
         )
         self.symmetry.value = texture.period
