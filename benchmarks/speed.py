@@ -1,18 +1,19 @@
 """Time and memory of every public function and command, small and large, beside the peers.
 
-    python benchmarks/speed.py [peers] [functions] [commands] [start] [cores]
+    python benchmarks/speed.py [peers] [functions] [commands] [start] [cores] [IMAGE...]
 
-The peers come with the `benchmark` extra.
+An image file is timed beside the peers, in grey. They come with the `benchmark` extra.
 """
 
 import os
 import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import tifffile
+from skimage import io
 from timing import cost_of, cost_of_command, cost_of_python, enlarged, print_table
 
 import napari_textureflow as tf
@@ -38,7 +39,7 @@ def tiles(size):
     return enlarged(sample.image, size), sample.patch
 
 
-def peers():
+def peers(images=None):
     import diplib
     import orientationpy
     import structure_tensor
@@ -72,8 +73,9 @@ def peers():
         "structure-tensor": with_structure_tensor,
         "orientationpy": with_orientationpy,
     }
+    images = images or [fibres(size) for size in SIZES]
     for name, run in contenders.items():
-        yield name, *(cost_of(lambda run=run, size=size: run(fibres(size))) for size in SIZES)
+        yield name, *(cost_of(partial(run, image)) for image in images)
 
 
 def calls(size, folder):
@@ -173,6 +175,9 @@ TABLES = {
 }
 
 if __name__ == "__main__":
-    for table in sys.argv[1:] or TABLES:
-        header, rows = TABLES[table]
-        print_table(header, rows())
+    for name in sys.argv[1:] or TABLES:
+        if name in TABLES:
+            header, rows = TABLES[name]
+            print_table(header, rows())
+        else:
+            print_table(["", name], peers([io.imread(name, as_gray=True).astype(np.float32)]))

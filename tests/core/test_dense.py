@@ -77,3 +77,10 @@ def test_fields_in_double_precision_are_interpolated_too():
     double = flow.replace(fields={name: one.astype(float) for name, one in flow.fields.items()})
     for name, values in double.dense().fields.items():
         np.testing.assert_array_equal(values, flow.dense().fields[name])
+
+
+def test_a_dense_flow_keeps_its_values_when_its_source_is_edited():
+    flow = tf.Flow.from_angles([[10, 20]], step=4)
+    dense = flow.dense()
+    flow.angle[:] = 70
+    assert dense.angle.max() <= 20

@@ -31,7 +31,7 @@ def test_a_product_is_numpys():
 
 
 def test_rows_become_lanes_and_the_last_fills_those_that_are_left():
-    rows = noise(21, 48)
+    rows = noise(21, 41)
     columns = compiled(matrices.transposed)(rows, 16)
     assert_array_equal(columns, rows[np.arange(16, 32).clip(max=20)].T)
     assert columns.ctypes.data % 64 == 0

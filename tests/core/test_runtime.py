@@ -13,6 +13,7 @@ from napari_textureflow.compute.parallel import (
     THREADS,
     elementwise,
     in_bands,
+    in_vectors,
     one_thread,
     parallel_map,
 )
@@ -77,6 +78,14 @@ def test_bands_cover_the_range_and_light_work_stays_in_one():
     assert [index for band in bands for index in band] == list(range(1000))
     assert max(map(len, bands)) <= 7
     assert in_bands(range, 1000, values=1000) == [range(1000)]
+
+
+def test_no_vector_lies_in_two_bands():
+    bands = []
+    in_vectors(lambda *band: bands.append(band), 1001, values=1 << 24)
+    starts, stops = np.transpose(sorted(bands))
+    assert [0, *stops] == [*starts, 1001]
+    assert not np.any(starts % 16)
 
 
 @pytest.mark.parametrize("shape", [(0,), (200_000,), (1, 1), (400, 500), (2, 400, 500)])

@@ -16,6 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 #: Kernels pass constants as ``np.int64(0)``: numba would compile anew for each plain literal.
 Index = int | np.int64
 
+_INTRINSICS = str(Path(__file__).with_name("simd.py"))
 # Every fast-math flag but the two that assume NaN and infinity away: NaN means "no flow".
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -30,11 +31,11 @@ def kernel(function: Function) -> Function:
 
     numba compiles again when the kernel's own file changes, but not when a callee's does. So a
     checksum of the callees' files is added to the name under which the result is kept. That covers
-    compiled functions imported by name. After changing an imported constant or intrinsic, delete
-    the ``__pycache__`` of the kernels that use it.
+    `simd`, and compiled functions imported by name. After changing another imported constant or
+    intrinsic, delete the ``__pycache__`` of the kernels that use it.
     """
     try:
-        files = sorted(_callee_files(function) - {inspect.getfile(function)})
+        files = sorted({_INTRINSICS, *_callee_files(function)} - {inspect.getfile(function)})
         checksum = zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
         function.__qualname__ += f"_{checksum:08x}"
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))

@@ -49,12 +49,12 @@ def multiply(left: Floats, right: Floats, product: Floats) -> None:
 @inline
 def transposed(rows: Floats, first: Index) -> Floats:
     """``rows[first : first + LANES].T``. Lanes beyond the last row repeat it."""
-    columns = vectors(rows.shape[1])
+    columns = vectors(-(-rows.shape[1] // LANES) * LANES)
     for k in range(0, len(columns), LANES):
         for lane in range(LANES):
             store(columns, k + lane, load(rows, (min(first + lane, len(rows) - 1), k)))
         transpose(columns, k)
-    return columns
+    return columns[: rows.shape[1]]
 
 
 @inline

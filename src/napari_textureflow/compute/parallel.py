@@ -25,6 +25,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.progress import Progress, silent
+from .simd import LANES
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -128,6 +129,15 @@ def in_bands(
         return results
     edges = sorted({count * band // bands for band in range(bands + 1)})
     return parallel_map(lambda band: work(*band), pairwise(edges), progress)
+
+
+def in_vectors(work: Callable[[int, int], None], count: int, *, values: int) -> None:
+    """`in_bands` that are cut between `simd` vectors, so that no store reaches into another."""
+    in_bands(
+        lambda start, stop: work(start * LANES, min(stop * LANES, count)),
+        -(-count // LANES),
+        values=values,
+    )
 
 
 def elementwise(function: Callable[..., Arrays], *arrays: Array) -> Arrays:

@@ -4,8 +4,8 @@ numba vectorises only simple loops, and none that looks values up or calls a log
 `Vector`, a kernel says itself what lies side by side: 16 directions, points or line elements. LLVM
 splits it to fit whatever registers the processor has.
 
-Arithmetic, comparisons, `abs`, `min` and `max` work lane by lane, and a number stands for a vector
-that has it in every lane. Comparisons give a `Mask`. Arrays must be float32 and contiguous.
+Arithmetic, `abs`, `min` and `max` work lane by lane, and a number stands for a vector that has it
+in every lane. `<`, `>` and `>=` give a `Mask`. Arrays must be float32 and contiguous.
 """
 
 import ctypes
@@ -131,7 +131,6 @@ for _functions, _generate in (
 for _function, _symbol in ((operator.lt, "<"), (operator.gt, ">"), (operator.ge, ">=")):
     _define(_function, _mask(_vector, _vector), _compare(_symbol))
 _define(operator.and_, _mask(_mask, _mask), _Builder.and_)
-_define(operator.or_, _mask(_mask, _mask), _Builder.or_)
 _define(operator.neg, _vector(_vector), _Builder.fneg)
 _define(abs, _vector(_vector), lambda builder, x: _llvm(builder, "fabs.v16f32", x))
 _define(

@@ -31,7 +31,7 @@ def exp(x: Vector) -> Vector:
 
 @inline
 def shortest_turn(to: Vector, start: Vector, period: Vector) -> Vector:
-    """The signed turn from `start` to `to`, as `angles.difference` gives it."""
+    """The signed turn from `start` to `to`: `angles.difference`, but for ties."""
     turn = to - start
     return turn - period * floor(turn / period + 0.5)
 

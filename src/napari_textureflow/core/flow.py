@@ -533,7 +533,8 @@ class Flow:
         Returns
         -------
         Flow
-            With arrays ``(*frames, H, W)``. It is lazy if this one is.
+            With arrays ``(*frames, H, W)``. It is lazy if this one is. Otherwise, in a plane, each
+            field is interpolated when it is first read.
 
         Examples
         --------

@@ -54,7 +54,8 @@ class _AtPixels(Mapping[str, Array]):
 
     def __init__(self, flow: Flow) -> None:
         self._flow, self._made = flow, dict[str, Array]()
-        self._fields = without_empty_directions(dict(flow.fields))
+        # Copied, or a later edit of the flow's arrays would reach the fields not yet read.
+        self._fields = without_empty_directions({k: v.copy() for k, v in flow.fields.items()})
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)

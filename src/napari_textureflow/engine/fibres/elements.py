@@ -8,7 +8,7 @@ import numpy as np
 
 from ...compute.gaussian import TINY
 from ...compute.jit import Index, inline, kernel
-from ...compute.parallel import in_bands
+from ...compute.parallel import in_bands, in_vectors
 from ...compute.simd import (
     LANE,
     LANES,
@@ -133,7 +133,7 @@ def find_elements(
     out = np.empty((len(Elements._fields), peaks.shape[1]), np.float32)
     beside = _neighbour(band, finer), _neighbour(band, coarser)
     describe = partial(_describe, band, *beside, least, peaks, out)
-    in_bands(describe, out.shape[1], values=4 * out.size)
+    in_vectors(describe, out.shape[1], values=4 * out.size)
     return Elements(*out)
 
 

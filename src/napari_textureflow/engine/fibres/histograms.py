@@ -13,7 +13,7 @@ import numpy as np
 
 from ...compute.gaussian import Taps, interpolate, linear_taps
 from ...compute.jit import borrowing, kernel
-from ...compute.parallel import in_bands
+from ...compute.parallel import in_bands, in_vectors
 from ...compute.simd import (
     LANE,
     LANES,
@@ -151,7 +151,7 @@ def read(sums: Floats, grid: Lattice, items: Items, cells: Lattice) -> Floats:
     values = np.empty((len(sums), len(items.row)), np.float32)
     bins, planes = sums.shape[1], sums.reshape(-1, *grid.shape)
     scale = cells.step[0] / grid.step[0]
-    in_bands(
+    in_vectors(
         lambda *band: _read(planes, bins, top, left, scale, *items[:3], values, *band),
         values.shape[1],
         values=8 * values.size,

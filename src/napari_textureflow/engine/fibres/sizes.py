@@ -7,7 +7,7 @@ import numpy as np
 
 from ...compute.gaussian import blur
 from ...compute.jit import kernel
-from ...compute.parallel import in_bands, parallel_map
+from ...compute.parallel import in_vectors, parallel_map
 from ...compute.simd import LANES, load, store
 from ...compute.simd_math import log
 from ...core.arrays import Floats
@@ -54,7 +54,7 @@ def size_histograms(fibres: Fibres) -> tuple[Floats, Lattice]:
         weights = np.empty((len(Sizes._fields) - 1, len(band.width)), np.float32)
         columns = band.density, band.contrast, band.width, band.rise
         weigh = partial(_weigh, elements, *columns, pitch, weights)
-        in_bands(weigh, len(band.width), values=weights.size)
+        in_vectors(weigh, len(band.width), values=weights.size)
         sums = histogram(elements, cells, weights[:, None], profile(), grid)
         planes = np.empty((len(Sizes._fields) * BINS, *grid.shape), np.float32)
         blur(sums.reshape(-1, *grid.shape), 1.0, out=planes[BINS:])

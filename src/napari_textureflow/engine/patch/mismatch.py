@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...compute.jit import inline, kernel
-from ...compute.matrices import multiply, transposed, vectors
+from ...compute.matrices import ROWS, multiply, transposed, vectors
 from ...compute.parallel import in_bands
 from ...compute.simd import LANES, Vector, anywhere, is_number, load, sqrt, store, where, zeros
 from ...core.arrays import Array, Floats
@@ -36,7 +36,9 @@ _BATCH = 512
 
 _PATTERN = np.array(np.meshgrid(*[np.linspace(-0.5, 0.5, _SIDE)] * 2), np.float32).reshape(2, -1)
 _SQUARES = np.sum(_PATTERN**2, axis=0)
-_PATTERN, _SQUARES = np.ascontiguousarray(_PATTERN[:, _SQUARES < 0.3]), _SQUARES[_SQUARES < 0.3]
+#: A disc of 208 samples. `multiply` needs a multiple of its `ROWS`.
+_DISC = np.sort(np.argsort(_SQUARES)[: 26 * ROWS])
+_PATTERN, _SQUARES = np.ascontiguousarray(_PATTERN[:, _DISC]), _SQUARES[_DISC]
 #: The residual counts near the centre, as far as the next node.
 _CENTRE = np.exp(-0.5 * _SQUARES / 0.1**2)
 _CENTRE /= _CENTRE.sum()
