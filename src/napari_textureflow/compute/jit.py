@@ -17,11 +17,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Index = int | np.int64
 
 _INTRINSICS = str(Path(__file__).with_name("simd.py"))
-# Every fast-math flag but the two that assume NaN and infinity away: NaN means "no flow".
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    # Or a kernel that others call has a copy in each, optimised differently, and the first that is
+    # loaded serves them all. The last digits would then depend on what had run before.
+    "forceinline": True,
     "no_cfunc_wrapper": True,
     "error_model": "numpy",
+    # Every fast-math flag but the two that assume NaN and infinity away: NaN means "no flow".
     "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
 }
 
@@ -57,7 +60,7 @@ def borrowing(function: Function) -> Function:
 
 
 def _inlined(function: Function, **options: Any) -> Function:
-    options |= {"forceinline": True, "no_cpython_wrapper": True}
+    options |= {"no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options, **_OPTIONS)(function))
 
 
